@@ -1,0 +1,242 @@
+#include "base/file.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+cdo_status cdo_refuse_path(cdo_error *err, const char *path, int error_number)
+{
+    char folder[PATH_MAX];
+    if (error_number == ENOENT && path[0] != '/' && getcwd(folder, sizeof folder))
+        return cdo_refuse(err, "cannot open \"%s\": there is no such file or folder in %s", path,
+                          folder);
+    return cdo_refuse(err, "cannot open \"%s\": %s", path, strerror(error_number));
+}
+
+static cdo_status refuse_size(const char *path, int64_t limit_bytes, cdo_error *err)
+{
+    return cdo_refuse(err, "\"%s\" is over the limit of %s for this kind of file; check the path",
+                      path, cdo_bytes_text(limit_bytes).text);
+}
+
+static cdo_status read_stream(cdo_file *file, int fd, const char *path, int64_t limit_bytes,
+                              cdo_error *err)
+{
+    for (int64_t capacity = 0;;) {
+        if (file->size == capacity) {
+            capacity = 2 * capacity + 4096;
+            uint8_t *grown = cdo_realloc((void *)file->data, capacity, 1, err);
+            if (!grown)
+                return CDO_NO_MEMORY;
+            file->data = grown;
+        }
+        ssize_t got = read(fd, (uint8_t *)file->data + file->size, (size_t)(capacity - file->size));
+        if (got == 0)
+            return CDO_OK;
+        if (got < 0 && errno != EINTR)
+            return cdo_refuse_path(err, path, errno);
+        file->size += cdo_max(got, 0);
+        if (file->size > limit_bytes)
+            return refuse_size(path, limit_bytes, err);
+    }
+}
+
+static cdo_status load(cdo_file *file, int fd, const char *path, int64_t limit_bytes,
+                       cdo_error *err)
+{
+    struct stat info;
+    if (fstat(fd, &info) != 0)
+        return cdo_refuse_path(err, path, errno);
+    if (S_ISDIR(info.st_mode))
+        return cdo_refuse(err, "\"%s\" is a folder; name a file", path);
+    if (info.st_size > limit_bytes)
+        return refuse_size(path, limit_bytes, err);
+    if (S_ISREG(info.st_mode) && info.st_size > 0) {
+        void *data = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+        if (data != MAP_FAILED) { /* NOLINT(performance-no-int-to-ptr) */
+            *file = (cdo_file){.data = data, .size = info.st_size, .mapped = true};
+            return CDO_OK;
+        }
+    }
+    return read_stream(file, fd, path, limit_bytes, err);
+}
+
+cdo_status cdo_file_open(cdo_file *file, const char *path, int64_t limit_bytes, cdo_error *err)
+{
+    *file = (cdo_file){0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return cdo_refuse_path(err, path, errno);
+    cdo_status status = load(file, fd, path, limit_bytes, err);
+    close(fd);
+    if (status != CDO_OK)
+        cdo_file_close(file);
+    return status;
+}
+
+void cdo_file_close(cdo_file *file)
+{
+    if (file->mapped)
+        munmap((void *)file->data, (size_t)file->size);
+    else
+        cdo_free((void *)file->data);
+    *file = (cdo_file){0};
+}
+
+void cdo_file_drop_pages(const cdo_file *file, const void *start, int64_t bytes)
+{
+    if (!file->mapped)
+        return;
+    int64_t lead = ((const uint8_t *)start - file->data) % sysconf(_SC_PAGESIZE);
+    madvise((uint8_t *)start - lead, (size_t)(bytes + lead), MADV_DONTNEED);
+}
+
+bool cdo_path_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+bool cdo_path_is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+static void parent_of(const char *path, char folder[PATH_MAX])
+{
+    const char *slash = strrchr(path, '/');
+    if (slash)
+        snprintf(folder, PATH_MAX, "%.*s", (int)cdo_max(slash - path, 1), path);
+    else
+        snprintf(folder, PATH_MAX, ".");
+}
+
+cdo_status cdo_make_parent_folders(const char *path, cdo_error *err)
+{
+    char folder[PATH_MAX];
+    parent_of(path, folder);
+    for (size_t end = 1, length = strlen(folder); end <= length; end++) {
+        char kept = folder[end];
+        if (kept != '/' && kept != '\0')
+            continue;
+        folder[end] = '\0';
+        if (mkdir(folder, 0777) != 0) {
+            int reason = errno == EEXIST ? ENOTDIR : errno;
+            if (!cdo_path_is_folder(folder))
+                return cdo_refuse(err, "cannot make the folder \"%s\": %s; choose another place",
+                                  folder, strerror(reason));
+        }
+        folder[end] = kept;
+    }
+    if (access(folder, W_OK | X_OK) != 0)
+        return cdo_refuse(err, "cannot write in the folder \"%s\": %s; choose another place",
+                          folder, strerror(errno));
+    return CDO_OK;
+}
+
+struct cdo_writer {
+    FILE *stream;
+    int failure; /* the first errno */
+    char path[PATH_MAX];
+    char temporary[PATH_MAX + 48]; /* empty for a device or pipe, which is written directly */
+};
+
+cdo_status cdo_writer_open(const char *path, cdo_writer **writer, cdo_error *err)
+{
+    static atomic_uint serial;
+    *writer = NULL;
+    if (strlen(path) >= PATH_MAX)
+        return cdo_refuse(err, "cannot write \"%.200s...\": %s", path, strerror(ENAMETOOLONG));
+    cdo_writer *w;
+    CDO_TRY(CDO_ALLOC(w, 1, err));
+    snprintf(w->path, sizeof w->path, "%s", path);
+    struct stat info;
+    if (stat(path, &info) != 0 || S_ISREG(info.st_mode))
+        snprintf(w->temporary, sizeof w->temporary, "%s.%ld-%u.part", path, (long)getpid(),
+                 serial++);
+    w->stream = fopen(w->temporary[0] ? w->temporary : path, "wbe");
+    if (!w->stream) {
+        int reason = errno;
+        cdo_free(w);
+        if (reason == ENOSPC || reason == EDQUOT || reason == EIO)
+            return cdo_fail(err, CDO_SYSTEM, "cannot write \"%s\": %s", path, strerror(reason));
+        return cdo_refuse(err, "cannot write \"%s\": %s; choose another place", path,
+                          strerror(reason));
+    }
+    *writer = w;
+    return CDO_OK;
+}
+
+static void check(cdo_writer *writer, bool succeeded)
+{
+    if (!succeeded && !writer->failure)
+        writer->failure = errno ? errno : EIO;
+}
+
+void cdo_writer_put(cdo_writer *writer, const void *data, int64_t bytes)
+{
+    if (!writer->failure && bytes > 0)
+        check(writer, fwrite(data, (size_t)bytes, 1, writer->stream) == 1);
+}
+
+void cdo_writer_printf(cdo_writer *writer, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    check(writer, vfprintf(writer->stream, format, args) >= 0);
+    va_end(args);
+}
+
+/* Makes the rename itself durable. Some file systems cannot, which loses nothing written. */
+static void sync_parent(const char *path)
+{
+    char folder[PATH_MAX];
+    parent_of(path, folder);
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0) {
+        fsync(fd);
+        close(fd);
+    }
+}
+
+cdo_status cdo_writer_commit(cdo_writer *writer, cdo_error *err)
+{
+    bool renames = writer->temporary[0];
+    check(writer, fflush(writer->stream) == 0);
+    if (renames)
+        check(writer, fsync(fileno(writer->stream)) == 0);
+    check(writer, fclose(writer->stream) == 0);
+    writer->stream = NULL;
+    if (renames && !writer->failure)
+        check(writer, rename(writer->temporary, writer->path) == 0);
+    if (writer->failure) {
+        cdo_error_set(err, CDO_SYSTEM, (cdo_place){0}, "cannot write \"%s\": %s", writer->path,
+                      strerror(writer->failure));
+        cdo_writer_abandon(writer);
+        return CDO_SYSTEM;
+    }
+    if (renames)
+        sync_parent(writer->path);
+    cdo_free(writer);
+    return CDO_OK;
+}
+
+void cdo_writer_abandon(cdo_writer *writer)
+{
+    if (!writer)
+        return;
+    if (writer->stream)
+        fclose(writer->stream);
+    if (writer->temporary[0])
+        unlink(writer->temporary);
+    cdo_free(writer);
+}

@@ -1,0 +1,17 @@
+/* What this process may use of the machine. */
+#ifndef CDO_BASE_SYSTEM_H
+#define CDO_BASE_SYSTEM_H
+
+#include <stdint.h>
+
+/* A monotonic clock. */
+double cdo_seconds(void);
+
+/* The cores in the process's affinity mask, held to its cgroup's quota. At least 1. */
+int cdo_usable_cores(void);
+
+/* The bytes that the process could still take: the least of free memory, its cgroup's headroom
+ * and its address-space limit. */
+int64_t cdo_available_memory(void);
+
+#endif

@@ -1,0 +1,122 @@
+/* Running nets. An engine owns the threads, the back end and all large memory; a runner is one net
+ * compiled and planned on it.
+ *
+ *   cdo_engine_create, cdo_engine_add for each net    nothing large is allocated yet
+ *   cdo_engine_memory                                 what it will take
+ *   cdo_engine_start                                  allocates
+ *   load weights into cdo_param.data, cdo_engine_fill for the rest
+ *   cdo_runner_forward, cdo_runner_backward, ...      allocate nothing while shapes stay the same
+ *
+ * The runners of an engine share one arena: a backward pass must follow its own forward pass with
+ * no other runner's between. Inputs, outputs and pinned blobs lie outside it. */
+#ifndef CDO_TRAIN_ENGINE_H
+#define CDO_TRAIN_ENGINE_H
+
+#include "backends/update.h"
+#include "graph/net.h"
+
+typedef struct cdo_engine cdo_engine;
+typedef struct cdo_runner cdo_runner;
+
+typedef struct cdo_engine_options {
+    int threads; /* 0 for every usable core */
+    /* "avx512", "avx2", "plain", or "reference" for the layers' own kernels, unfused. NULL reads
+     * the environment's CORTADO_ISA, and without it takes the best that the CPU has. */
+    const char *isa;
+    const cdo_log *log;
+} cdo_engine_options;
+
+cdo_status cdo_engine_create(const cdo_engine_options *options, cdo_engine **engine,
+                             cdo_error *err);
+/* Also ends its runners. Destroy the nets afterwards. */
+void cdo_engine_destroy(cdo_engine *engine);
+const char *cdo_engine_isa(const cdo_engine *engine);
+cdo_threads *cdo_engine_threads(const cdo_engine *engine);
+
+typedef enum cdo_run_mode {
+    CDO_FORWARD_ONLY,
+    /* Backward leaves each parameter's gradient in cdo_param.gradient. */
+    CDO_KEEP_GRADIENTS,
+    /* Backward updates each parameter as soon as its gradient is complete, and keeps none. */
+    CDO_UPDATE_IN_BACKWARD
+} cdo_run_mode;
+
+typedef struct cdo_run_options {
+    cdo_run_mode mode;
+    int history_count; /* blobs of solver history for each parameter that learns */
+    /* Inputs and outputs are always pinned. These also pin their gradients: backward starts from
+     * what the caller wrote in the outputs' (zeros at first), and leaves the inputs'. */
+    bool boundary_gradients;
+    /* More blobs to pin: unfused, in Caffe's order, at an address of their own. */
+    int pin_count;
+    const int *pins;
+    /* Pins every blob and gradient and reuses no memory, so that any range of layers can run. */
+    bool pin_all;
+} cdo_run_options;
+
+cdo_status cdo_engine_add(cdo_engine *engine, cdo_net *net, const cdo_run_options *options,
+                          cdo_runner **runner, cdo_error *err);
+
+typedef struct cdo_memory_use {
+    int64_t weights, gradients, solver_state;
+    int64_t arena;   /* activations, their gradients and kernel scratch */
+    int64_t pinned;  /* inputs, outputs and what layers carry between passes */
+    int64_t data;    /* held by sources */
+    int64_t program; /* code, tables and thread stacks */
+    int64_t total;
+} cdo_memory_use;
+
+cdo_memory_use cdo_engine_memory(const cdo_engine *engine);
+
+/* Refuses, naming the largest layers, if the total exceeds what is available. Everything starts as
+ * zeros. */
+cdo_status cdo_engine_start(cdo_engine *engine, cdo_error *err);
+/* Runs a parameter's filler. Skip it for those that a weights file supplies. */
+void cdo_engine_fill(cdo_engine *engine, cdo_param *param);
+
+/* A pinned blob, or its gradient, in Caffe's order, with the shape of the last pass. `data` is NULL
+ * for one that is not pinned or not computed. Valid until shapes change. */
+cdo_tensor cdo_runner_blob(const cdo_runner *runner, int blob);
+cdo_tensor cdo_runner_gradient(const cdo_runner *runner, int blob);
+
+/* Gives an input blob a new shape and plans again. Pinned blobs lose their contents. */
+cdo_status cdo_runner_reshape(cdo_runner *runner, int blob, cdo_shape shape, cdo_error *err);
+
+/* `loss`, which may be NULL, gets the weighted sum of the losses. */
+cdo_status cdo_runner_forward(cdo_runner *runner, double *loss, cdo_error *err);
+/* For CDO_KEEP_GRADIENTS. With `accumulate`, parameters' gradients add to those already there. */
+cdo_status cdo_runner_backward(cdo_runner *runner, bool accumulate, cdo_error *err);
+/* The L2 norm of all kept parameter gradients. */
+double cdo_runner_gradient_norm(const cdo_runner *runner);
+
+/* Updates every parameter that learns: from the kept gradients, or under CDO_UPDATE_IN_BACKWARD by
+ * running the backward pass. `diverged` gets the earliest parameter in the net that now holds a NaN
+ * or an infinity, or NULL. */
+cdo_status cdo_runner_update(cdo_runner *runner, const cdo_update_rule *rule,
+                             const cdo_param **diverged, cdo_error *err);
+
+/* Runs the last forward pass again, on the same data, and gives the first layer whose output holds
+ * a NaN or an infinity, or NULL. For explaining a diverged loss: it moves running statistics. */
+const cdo_layer *cdo_runner_find_divergence(cdo_runner *runner);
+
+/* Layers `first` to `last` alone, under pin_all. Forward does not advance the pass. */
+cdo_status cdo_runner_forward_range(cdo_runner *runner, int first, int last, cdo_error *err);
+cdo_status cdo_runner_backward_range(cdo_runner *runner, int first, int last, cdo_error *err);
+
+/* The number of forward passes so far. With the seed, it fixes every data position and random draw,
+ * so a resumed run restores just this. */
+int64_t cdo_runner_pass(const cdo_runner *runner);
+void cdo_runner_set_pass(cdo_runner *runner, int64_t pass);
+
+/* What one layer has cost since timing was switched on. A fused step is charged to its first
+ * layer. */
+typedef struct cdo_layer_cost {
+    double forward_seconds, backward_seconds;
+    const char *algorithm;
+    const cdo_layer *fused_into; /* that first layer, for the others */
+} cdo_layer_cost;
+
+void cdo_runner_start_timing(cdo_runner *runner);
+cdo_layer_cost cdo_runner_layer_cost(const cdo_runner *runner, int layer);
+
+#endif
