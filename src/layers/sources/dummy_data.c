@@ -1,0 +1,83 @@
+/* DummyData: tops made by fillers, afresh in each pass. */
+#include "layers/sources/per_top.h"
+
+typedef struct dummy_state {
+    cdo_shape *shapes; /* by top */
+    cdo_filler *fillers;
+} dummy_state;
+
+/* The shape comes from `shape`, or from the four older fields. */
+static cdo_status read_shape(const cdo_layer *layer, cdo_msg options, int top, cdo_shape *shape,
+                             cdo_error *err)
+{
+    static const char *const axes[] = {"num", "channels", "height", "width"};
+    bool by_axes = false;
+    for (int axis = 0; axis < CDO_COUNT_OF(axes); axis++)
+        by_axes |= cdo_msg_has(options, axes[axis]);
+    if (!by_axes)
+        return cdo_shape_for_top(layer, options, top, shape, err);
+    if (cdo_msg_has(options, "shape"))
+        return cdo_layer_fail_at(layer, cdo_msg_place(options, "shape"), err,
+                                 "give shape, or num, channels, height and width, but not both");
+    *shape = (cdo_shape){.rank = CDO_COUNT_OF(axes)};
+    for (int axis = 0, index; axis < shape->rank; axis++) {
+        CDO_TRY(cdo_value_for_top(layer, options, axes[axis], top, &index, err));
+        shape->dim[axis] = cdo_msg_int_at(options, axes[axis], index);
+    }
+    if (!cdo_shape_valid(shape))
+        return cdo_layer_fail_at(layer, options.place, err,
+                                 "%s is past the limit of %" PRId64 " values; make it smaller",
+                                 cdo_shape_text(shape).text, CDO_MAX_COUNT);
+    return CDO_OK;
+}
+
+static cdo_status dummy_setup(cdo_layer *layer, const cdo_shape *in, cdo_error *err)
+{
+    (void)in;
+    dummy_state *s = layer->state;
+    cdo_msg options = cdo_msg_child(layer->proto, "dummy_data_param");
+    CDO_TRY(CDO_NEW(layer->context->pool, s->shapes, layer->top_count, err));
+    CDO_TRY(CDO_NEW(layer->context->pool, s->fillers, layer->top_count, err));
+    for (int top = 0, index; top < layer->top_count; top++) {
+        CDO_TRY(read_shape(layer, options, top, &s->shapes[top], err));
+        s->fillers[top] = cdo_filler_constant(0);
+        if (!cdo_msg_has(options, "data_filler"))
+            continue;
+        CDO_TRY(cdo_value_for_top(layer, options, "data_filler", top, &index, err));
+        if (cdo_filler_read(cdo_msg_child_at(options, "data_filler", index), &s->shapes[top],
+                            &s->fillers[top], err) != CDO_OK)
+            return cdo_layer_blame(layer, (cdo_place){0}, err);
+    }
+    return CDO_OK;
+}
+
+static cdo_status dummy_shape(const cdo_layer *layer, const cdo_shape *in, cdo_shape *out,
+                              cdo_error *err)
+{
+    (void)in, (void)err;
+    const dummy_state *s = layer->state;
+    for (int top = 0; top < layer->top_count; top++)
+        out[top] = s->shapes[top];
+    return CDO_OK;
+}
+
+static cdo_status dummy_forward(const cdo_call *call, cdo_error *err)
+{
+    (void)err;
+    const dummy_state *s = call->layer->state;
+    for (int top = 0; top < call->output_count; top++)
+        cdo_filler_fill(&s->fillers[top], &call->y[top].shape, call->y[top].data,
+                        cdo_random_fork(call->random, (uint64_t)top), call->threads);
+    return CDO_OK;
+}
+
+const cdo_layer_type cdo_layer_dummy_data = {
+    .name = "DummyData",
+    .summary = "Constant or random blobs, made by fillers.",
+    .options = "dummy_data_param",
+    .tops = {1, CDO_ANY_NUMBER},
+    .state_size = sizeof(dummy_state),
+    .setup = dummy_setup,
+    .shape = dummy_shape,
+    .forward = dummy_forward,
+};
