@@ -1,0 +1,65 @@
+#include "cli/settings.h"
+
+#include <string.h>
+
+/* A flag's value, or NULL, whether or not the command takes it. */
+static const char *typed(const cdo_args *args, const char *name)
+{
+    return cdo_args_count(args, name) ? cdo_args_text(args, name) : NULL;
+}
+
+static cdo_status read_file_flags(const cdo_args *args, cdo_load_options *load, cdo_error *err)
+{
+    if (typed(args, "dialect"))
+        CDO_TRY(cdo_dialect_parse(typed(args, "dialect"), &load->dialect, err));
+    CDO_TRY(cdo_overrides_create(&load->overrides, err));
+    for (int i = 0; i < cdo_args_count(args, "set"); i++)
+        CDO_TRY(cdo_overrides_add_set(load->overrides, cdo_args_text_at(args, "set", i), err));
+    for (int i = 0; i < cdo_args_count(args, "remap"); i++)
+        CDO_TRY(cdo_overrides_add_remap(load->overrides, cdo_args_text_at(args, "remap", i), err));
+    return CDO_OK;
+}
+
+static cdo_status read_engine_flags(const cdo_args *args, cdo_settings *settings, cdo_error *err)
+{
+    const char *gpus = typed(args, "gpu");
+    if (gpus && strcmp(gpus, "all") != 0 && strspn(gpus, "0123456789, ") != strlen(gpus))
+        return cdo_refuse(err, "--gpu is \"%s\"; give device numbers such as 0 or 0,1, or all",
+                          gpus);
+    settings->gpus = gpus;
+    settings->isa = typed(args, "isa");
+    settings->has_seed = typed(args, "seed") != NULL;
+    if (settings->has_seed)
+        settings->seed = (uint64_t)cdo_args_int(args, "seed");
+    return CDO_OK;
+}
+
+static cdo_status read_settings(const cdo_args *args, cdo_settings *settings, cdo_error *err)
+{
+    CDO_TRY(read_file_flags(args, &settings->load, err));
+    CDO_TRY(read_engine_flags(args, settings, err));
+    if (typed(args, "threads"))
+        settings->threads = (int)cdo_args_int(args, "threads");
+    settings->has_level = typed(args, "level") != NULL;
+    if (settings->has_level)
+        settings->level = (int)cdo_args_int(args, "level");
+    cdo_words stages;
+    CDO_TRY(cdo_args_split(args, typed(args, "stage"), &stages, err));
+    settings->stage_count = stages.count;
+    settings->stages = stages.items;
+    return CDO_OK;
+}
+
+cdo_status cdo_with_settings(const cdo_args *args,
+                             cdo_status (*body)(const cdo_args *args, const cdo_settings *settings,
+                                                cdo_error *err),
+                             cdo_error *err)
+{
+    cdo_settings settings = {.load.log = args->log};
+    cdo_status status = read_settings(args, &settings, err);
+    if (status == CDO_OK)
+        status = body(args, &settings, err);
+    if (settings.load.overrides)
+        cdo_overrides_destroy(settings.load.overrides);
+    return status;
+}
