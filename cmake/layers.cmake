@@ -1,0 +1,5 @@
+# Layers with no tuned kernel run their own plain loops, so let the compiler vectorise those.
+# Nothing reads floating-point exception flags, and sums keep their order.
+file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/layers/*.c)
+set_property(SOURCE ${layer_sources} APPEND PROPERTY COMPILE_OPTIONS -ftree-vectorize
+                                                                     -fno-trapping-math)
