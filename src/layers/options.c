@@ -24,14 +24,27 @@ cdo_status cdo_option_positive(const cdo_layer *layer, cdo_msg options, const ch
     return cdo_option_int(layer, options, field, 1, INT32_MAX, value, err);
 }
 
+static cdo_status check_finite(const cdo_layer *layer, cdo_place place, const char *field,
+                               float value, cdo_error *err)
+{
+    if (!isfinite(value))
+        return cdo_layer_fail_at(layer, place, err, "%s is %g; it must be a finite number", field,
+                                 value);
+    return CDO_OK;
+}
+
 cdo_status cdo_option_float(const cdo_layer *layer, cdo_msg options, const char *field,
                             float *value, cdo_error *err)
 {
     *value = cdo_msg_float(options, field);
-    if (!isfinite(*value))
-        return cdo_layer_fail_at(layer, cdo_msg_place(options, field), err,
-                                 "%s is %g; it must be a finite number", field, *value);
-    return CDO_OK;
+    return check_finite(layer, cdo_msg_place(options, field), field, *value, err);
+}
+
+cdo_status cdo_option_float_at(const cdo_layer *layer, cdo_msg options, const char *field,
+                               int index, float *value, cdo_error *err)
+{
+    *value = cdo_msg_float_at(options, field, index);
+    return check_finite(layer, cdo_msg_place_at(options, field, index), field, *value, err);
 }
 
 cdo_status cdo_option_float_in(const cdo_layer *layer, cdo_msg options, const char *field,

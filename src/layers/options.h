@@ -15,6 +15,9 @@ cdo_status cdo_option_float(const cdo_layer *layer, cdo_msg options, const char 
                             float *value, cdo_error *err);
 cdo_status cdo_option_float_in(const cdo_layer *layer, cdo_msg options, const char *field,
                                float min, float max, float *value, cdo_error *err);
+/* Value `index` of a repeated field, which must be finite. */
+cdo_status cdo_option_float_at(const cdo_layer *layer, cdo_msg options, const char *field,
+                               int index, float *value, cdo_error *err);
 /* An axis of `shape`, in [0, rank). A negative one counts from the end. */
 cdo_status cdo_option_axis(const cdo_layer *layer, cdo_msg options, const char *field,
                            const cdo_shape *shape, int *axis, cdo_error *err);
