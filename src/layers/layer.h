@@ -131,6 +131,7 @@ typedef struct cdo_label_rule {
 /* What all layers of a net see of the run. */
 typedef struct cdo_layer_context {
     cdo_pool *pool; /* lives as long as the net */
+    cdo_msg net;    /* its NetParameter, with the layers of every phase */
     const cdo_log *log;
     const cdo_overrides *overrides;
     int threads;
