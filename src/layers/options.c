@@ -130,8 +130,8 @@ cdo_status cdo_check_same_shape(const cdo_layer *layer, const cdo_shape *in, int
     return CDO_OK;
 }
 
-static cdo_status refuse_label(const cdo_layer *layer, int bottom, const cdo_label_rule *rule,
-                               float label, int64_t position, cdo_error *err)
+cdo_status cdo_refuse_label(const cdo_layer *layer, int bottom, const cdo_label_rule *rule,
+                            float label, int64_t position, cdo_error *err)
 {
     cdo_phrase allowed = {""};
     cdo_phrase_add(&allowed, "from 0 to %" PRId64, rule->classes - 1);
@@ -151,7 +151,7 @@ cdo_status cdo_check_labels(const cdo_layer *layer, int bottom, const cdo_label_
         if (cdo_label_ignored(rule, labels[i]))
             ignored++;
         else if (cdo_index_of(labels[i], rule->classes) < 0)
-            return refuse_label(layer, bottom, rule, labels[i], i, err);
+            return cdo_refuse_label(layer, bottom, rule, labels[i], i, err);
     }
     if (counted)
         *counted = count - ignored;

@@ -59,6 +59,9 @@ static inline bool cdo_label_ignored(const cdo_label_rule *rule, float label)
  * here. `counted`, which may be NULL, gets the number that are not ignored. */
 cdo_status cdo_check_labels(const cdo_layer *layer, int bottom, const cdo_label_rule *rule,
                             const float *labels, int64_t count, int64_t *counted, cdo_error *err);
+/* That refusal alone. Always CDO_BAD_INPUT. */
+cdo_status cdo_refuse_label(const cdo_layer *layer, int bottom, const cdo_label_rule *rule,
+                            float label, int64_t position, cdo_error *err);
 
 /* A blob seen as outer x extent x inner, where `extent` spans the axes [from, to). */
 typedef struct cdo_fold {
@@ -74,6 +77,12 @@ static inline cdo_fold cdo_fold_axes(const cdo_shape *shape, int from, int to)
 static inline cdo_fold cdo_fold_at(const cdo_shape *shape, int axis)
 {
     return cdo_fold_axes(shape, axis, axis + 1);
+}
+
+/* Where the values along the extent begin, `fold.inner` apart, for a position in outer x inner. */
+static inline int64_t cdo_fold_start(cdo_fold fold, int64_t position)
+{
+    return position / fold.inner * fold.extent * fold.inner + position % fold.inner;
 }
 
 /* A grain for cdo_parallel_for over items of about `cost` operations: enough to repay waking a
