@@ -3,7 +3,7 @@
 #ifndef CDO_TRAIN_SETTINGS_H
 #define CDO_TRAIN_SETTINGS_H
 
-#include "formats/document.h"
+#include "train/engine.h"
 
 typedef struct cdo_settings {
     cdo_load_options load; /* the dialect, the overrides and the log */
@@ -16,5 +16,28 @@ typedef struct cdo_settings {
     int level, stage_count;
     const char *const *stages;
 } cdo_settings;
+
+/* The steps that models and solvers both take with their settings. */
+
+/* Loads a net file. `hint` is what its weights or its solver gave away of the dialect. */
+cdo_status cdo_settings_load_net(const cdo_settings *settings, const char *path, cdo_dialect hint,
+                                 cdo_document **document, cdo_error *err);
+
+/* Options for a net of `phase`, with no stages. */
+cdo_net_options cdo_settings_net_options(const cdo_settings *settings, cdo_phase phase,
+                                         uint64_t seed);
+/* Merges a NetState as protobuf does: its phase and level replace, and its stages add. */
+cdo_status cdo_net_options_merge(cdo_net_options *options, cdo_msg state, cdo_pool *pool,
+                                 cdo_error *err);
+/* Then the settings' own level and stages, likewise. */
+cdo_status cdo_settings_merge_state(const cdo_settings *settings, cdo_net_options *options,
+                                    cdo_pool *pool, cdo_error *err);
+
+/* Creates the engine and logs where it runs. `solver_wants_gpu` is the solver's `solver_mode`. */
+cdo_status cdo_settings_create_engine(const cdo_settings *settings, bool solver_wants_gpu,
+                                      cdo_engine **engine, cdo_error *err);
+/* Logs the planned memory, then allocates it. */
+cdo_status cdo_settings_start_engine(const cdo_settings *settings, cdo_engine *engine,
+                                     cdo_error *err);
 
 #endif

@@ -1,0 +1,54 @@
+#include "cli/signals.h"
+
+#include "train/solver.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+#include <unistd.h>
+
+static unsigned actions_of[NSIG];
+static atomic_uint pending;
+static atomic_llong interrupted_ms; /* when Ctrl-C first asked to stop, or 0 */
+
+#define SAY(text) (void)!write(STDERR_FILENO, text, sizeof(text) - 1)
+
+/* Checking a large data set, or one slow iteration, may be too long to wait for: a later Ctrl-C
+ * quits. One that follows at once is a wrapper passing the same signal on. */
+static void count_interrupt(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    long long ms = now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+    if (!interrupted_ms) {
+        interrupted_ms = ms;
+        if (tcgetpgrp(STDERR_FILENO) >= 0) /* isatty, in a form that a handler may call */
+            SAY("\nStopping after this iteration. Press Ctrl-C again to quit without saving.\n");
+    } else if (ms - interrupted_ms > 500) {
+        SAY("error: interrupted twice; stopped without waiting for a snapshot\n");
+        _exit(1);
+    }
+}
+
+static void handle(int signal_number)
+{
+    int saved = errno;
+    pending |= actions_of[signal_number];
+    if (signal_number == SIGINT && (actions_of[SIGINT] & CDO_SOLVER_STOP))
+        count_interrupt();
+    errno = saved;
+}
+
+void cdo_signal_watch(int signal_number, unsigned actions)
+{
+    actions_of[signal_number] = actions;
+    struct sigaction action = {.sa_handler = handle, .sa_flags = SA_RESTART};
+    sigemptyset(&action.sa_mask);
+    sigaction(signal_number, &action, NULL);
+}
+
+unsigned cdo_signal_take_actions(void)
+{
+    return atomic_exchange(&pending, 0);
+}

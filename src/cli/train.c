@@ -1,0 +1,77 @@
+/* cortado train */
+#include "cli/console.h"
+#include "cli/settings.h"
+#include "cli/signals.h"
+#include "train/solver.h"
+
+#include <math.h>
+#include <signal.h>
+
+static void watch(const cdo_args *args, int signal_number, const char *flag)
+{
+    cdo_signal_watch(signal_number, cdo_args_is(args, flag, "stop")       ? CDO_SOLVER_STOP
+                                    : cdo_args_is(args, flag, "snapshot") ? CDO_SOLVER_SNAPSHOT
+                                                                          : 0);
+}
+
+static unsigned poll_user(void *context, const cdo_solver *solver)
+{
+    (void)context;
+    cdo_solver_position position = cdo_solver_where(solver);
+    cdo_phrase detail = {""};
+    cdo_phrase_add(&detail, "loss %.4g", position.loss);
+    cdo_progress_update(position.iter, isnan(position.loss) ? NULL : detail.text);
+    return cdo_signal_take_actions();
+}
+
+static cdo_status train(const cdo_args *args, const cdo_settings *settings, cdo_error *err)
+{
+    watch(args, SIGINT, "sigint_effect");
+    watch(args, SIGHUP, "sighup_effect");
+    watch(args, SIGTERM, "sigterm_effect");
+    cdo_solver_options options = {.path = cdo_args_text(args, "solver"),
+                                  .weights = cdo_args_text(args, "weights"),
+                                  .snapshot = cdo_args_text(args, "snapshot"),
+                                  .poll = poll_user};
+    cdo_solver *solver;
+    CDO_TRY(cdo_solver_create(settings, &options, &solver, err));
+    cdo_info(args->log, "Starting Optimization");
+    cdo_solver_position position = cdo_solver_where(solver);
+    cdo_progress_begin("Training", position.iter, position.max_iter);
+    cdo_status status = cdo_solver_solve(solver, err);
+    cdo_solver_destroy(solver);
+    return status;
+}
+
+static cdo_status run(const cdo_args *args, cdo_error *err)
+{
+    return cdo_with_settings(args, train, err);
+}
+
+#define EFFECTS "stop|snapshot|none"
+
+static const cdo_flag flags[] = {
+    {"solver", CDO_FLAG_TEXT, "FILE", .required = true, .help = "The solver's prototxt."},
+    {"weights", CDO_FLAG_TEXT, "FILE,...",
+     .help = "Fine-tune: start from these weights, matched by layer name."},
+    {"snapshot", CDO_FLAG_TEXT, "FILE", .help = "Resume a run from its .solverstate."},
+    {"sigint_effect", CDO_FLAG_CHOICE, EFFECTS, .fallback = "stop", .help = "What Ctrl-C does."},
+    {"sighup_effect", CDO_FLAG_CHOICE, EFFECTS, .fallback = "snapshot",
+     .help = "What SIGHUP does."},
+    {"sigterm_effect", CDO_FLAG_CHOICE, EFFECTS, .fallback = "stop", .help = "What SIGTERM does."},
+    {0}};
+
+const cdo_command cdo_command_train = {
+    .name = "train",
+    .summary = "Train or fine-tune a net",
+    .usage = "--solver FILE [--weights FILE,... | --snapshot FILE] [flags]",
+    .details = "Paths inside the prototxt files count from the working folder. Stopping writes\n"
+               "a snapshot, from which --snapshot goes on as if the run had never stopped.",
+    .example =
+        "cortado train --solver examples/lenet/solver.prototxt\n"
+        "cortado train --solver solver.prototxt --weights vgg.caffemodel --set base_lr=1e-3\n"
+        "cortado train --solver solver.prototxt --snapshot out_iter_500.solverstate",
+    .flags = flags,
+    .groups = CDO_NET_FLAGS | CDO_CAFFE_FLAGS,
+    .run = run,
+};

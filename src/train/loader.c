@@ -1,0 +1,415 @@
+#include "train/loader.h"
+
+#include "formats/safetensors.h"
+#include "formats/weights.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { NAMES_SHOWN = 6, MOST_BLOB_DIGITS = 2 };
+
+/* One stored parameter, in either kind of file. Both pointers are NULL for a gap. */
+typedef struct stored_values {
+    const cdo_stored_blob *blob;
+    const cdo_stored_tensor *tensor;
+} stored_values;
+
+typedef struct stored_layer {
+    const char *name;
+    int count;
+    stored_values *values;
+    bool used;
+} stored_layer;
+
+typedef struct cdo_loader_file {
+    const char *path;
+    cdo_weights *weights; /* one of these two */
+    cdo_safetensors *tensors;
+    int layer_count;
+    stored_layer *layers;
+} weights_file;
+
+typedef struct cdo_loader_copy {
+    const char *path;
+    stored_values from;
+    cdo_param *to;
+} planned_copy;
+
+/* A list for a message: the first few names, and how many there are. */
+typedef struct name_list {
+    int count;
+    char text[768];
+} name_list;
+
+static void list_name(name_list *list, const char *name)
+{
+    static const size_t longest = 100;
+    size_t used = strlen(list->text);
+    if (list->count++ < NAMES_SHOWN)
+        snprintf(list->text + used, sizeof list->text - used, "%s\"%.*s\"", used ? ", " : "",
+                 (int)longest, name);
+}
+
+static const char *list_text(name_list *list)
+{
+    size_t used = strlen(list->text);
+    if (list->count > NAMES_SHOWN)
+        snprintf(list->text + used, sizeof list->text - used, " and %d more",
+                 list->count - NAMES_SHOWN);
+    return list->count ? list->text : "none";
+}
+
+/* Safetensors open with the header's length in 64 bits, then its JSON. A pipe cannot be read
+ * twice, so it goes by its name. */
+static bool is_safetensors(const char *path)
+{
+    struct stat info;
+    FILE *stream = stat(path, &info) == 0 && S_ISREG(info.st_mode) ? fopen(path, "rbe") : NULL;
+    if (!stream)
+        return cdo_ends_with(path, ".safetensors");
+    char start[9];
+    bool is = fread(start, sizeof start, 1, stream) == 1 && memcmp(start + 4, "\0\0\0\0{", 5) == 0;
+    fclose(stream);
+    return is;
+}
+
+static cdo_status list_blobs(weights_file *file, cdo_pool *pool, cdo_error *err)
+{
+    CDO_TRY(CDO_NEW(pool, file->layers, file->weights->layer_count, err));
+    for (int i = 0; i < file->weights->layer_count; i++) {
+        const cdo_stored_layer *from = &file->weights->layers[i];
+        stored_layer *layer = &file->layers[file->layer_count++];
+        *layer = (stored_layer){.name = from->name, .count = from->blob_count};
+        CDO_TRY(CDO_NEW(pool, layer->values, layer->count, err));
+        for (int k = 0; k < layer->count; k++)
+            layer->values[k].blob = cdo_stored_layer_has(from, k) ? &from->blobs[k] : NULL;
+    }
+    return CDO_OK;
+}
+
+static cdo_status list_tensor(weights_file *file, const cdo_stored_tensor *tensor, cdo_pool *pool,
+                              cdo_error *err)
+{
+    const char *colon = strrchr(tensor->name, ':');
+    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    if (digits == 0 || digits > MOST_BLOB_DIGITS || colon[1 + digits])
+        return CDO_OK; /* no parameter: an output or a gradient that `cortado run` wrote */
+    const char *name =
+        cdo_pool_printf(pool, err, "%.*s", (int)(colon - tensor->name), tensor->name);
+    if (!name)
+        return CDO_NO_MEMORY;
+    int at = file->layer_count - 1;
+    while (at >= 0 && strcmp(file->layers[at].name, name) != 0)
+        at--;
+    if (at < 0) {
+        CDO_TRY(CDO_GROW(pool, file->layers, file->layer_count, err));
+        at = file->layer_count++;
+        file->layers[at].name = name;
+    }
+    stored_layer *layer = &file->layers[at];
+    long index = strtol(colon + 1, NULL, 10);
+    for (; layer->count <= index; layer->count++)
+        CDO_TRY(CDO_GROW(pool, layer->values, layer->count, err));
+    layer->values[index].tensor = tensor;
+    return CDO_OK;
+}
+
+cdo_status cdo_loader_add(cdo_loader *loader, const char *path, cdo_error *err)
+{
+    CDO_TRY(CDO_GROW(&loader->pool, loader->files, loader->file_count, err));
+    weights_file *file = &loader->files[loader->file_count++];
+    file->path = cdo_pool_printf(&loader->pool, err, "%s", path);
+    if (!file->path)
+        return CDO_NO_MEMORY;
+    if (is_safetensors(path)) {
+        CDO_TRY(cdo_safetensors_open(file->path, &file->tensors, err));
+        for (int i = 0; i < file->tensors->count; i++)
+            CDO_TRY(list_tensor(file, &file->tensors->tensors[i], &loader->pool, err));
+        return CDO_OK;
+    }
+    CDO_TRY(cdo_weights_open(file->path, &file->weights, err));
+    if (file->weights->dialect)
+        loader->dialect = file->weights->dialect;
+    return list_blobs(file, &loader->pool, err);
+}
+
+cdo_status cdo_loader_add_list(cdo_loader *loader, const char *list, const cdo_overrides *overrides,
+                               cdo_error *err)
+{
+    if (list && cdo_path_exists(list)) /* even if its name holds a comma */
+        return cdo_loader_add(loader, list, err);
+    for (const char *rest = list; rest && *rest;) {
+        const char *start = rest + strspn(rest, " \t");
+        size_t length = strcspn(start, ",");
+        bool first = rest == list;
+        rest = start + length + (start[length] == ',');
+        while (length && strchr(" \t", start[length - 1]))
+            length--;
+        const char *path = cdo_pool_printf(&loader->pool, err, "%.*s", (int)length, start);
+        if (!path)
+            return CDO_NO_MEMORY;
+        char buffer[PATH_MAX];
+        if (!first)
+            path = cdo_overrides_remap(overrides, path, buffer, sizeof buffer);
+        if (length)
+            CDO_TRY(cdo_loader_add(loader, path, err));
+    }
+    return CDO_OK;
+}
+
+static const cdo_shape *stored_shape(stored_values values)
+{
+    return values.blob ? &values.blob->shape : &values.tensor->shape;
+}
+
+static bool is_vector(const cdo_shape *shape)
+{
+    int long_axes = 0;
+    for (int axis = 0; axis < shape->rank; axis++)
+        long_axes += shape->dim[axis] != 1;
+    return long_axes <= 1;
+}
+
+/* Besides Caffe's rule: the forks store one value per channel as C, 1 x C or 1 x C x 1 x 1. */
+static bool fits(stored_values values, const cdo_shape *shape)
+{
+    const cdo_shape *stored = stored_shape(values);
+    if (values.blob ? cdo_stored_blob_fits(values.blob, shape) : cdo_shape_equal(stored, shape))
+        return true;
+    return stored->rank != shape->rank && is_vector(stored) && is_vector(shape) &&
+           cdo_shape_count(stored) == cdo_shape_count(shape);
+}
+
+static cdo_status suggest_renaming(const cdo_loader *loader, cdo_error *err)
+{
+    if (loader->use == CDO_FOR_TRAINING)
+        cdo_error_append(err, "; rename the layer to learn it afresh");
+    else
+        cdo_error_append(err, "; use the net that these weights were trained with");
+    return CDO_BAD_INPUT;
+}
+
+static cdo_status refuse_count(const cdo_loader *loader, const weights_file *file,
+                               const stored_layer *stored, const cdo_layer *layer, cdo_error *err)
+{
+    int count = 0;
+    for (int i = 0; i < stored->count; i++)
+        count += stored->values[i].blob || stored->values[i].tensor;
+    (void)cdo_layer_fail(layer, err, "it has %d parameter blobs, but \"%s\" stores %d for it",
+                         layer->param_count, file->path, count);
+    if (count == layer->param_count)
+        cdo_error_append(err, ", not numbered from 0");
+    cdo_dialect dialect = file->weights ? file->weights->dialect : CDO_DIALECT_DETECT;
+    if (dialect && dialect != layer->proto.dialect)
+        cdo_error_append(err, " (the weights look like those of --dialect %s)",
+                         cdo_dialect_name(dialect));
+    return suggest_renaming(loader, err);
+}
+
+static cdo_status match_layer(cdo_loader *loader, const weights_file *file, stored_layer *stored,
+                              const cdo_layer *layer, cdo_error *err)
+{
+    stored->used = true;
+    if (stored->count > layer->param_count)
+        return refuse_count(loader, file, stored, layer, err);
+    for (int i = 0; i < layer->param_count; i++) {
+        const cdo_param_slot *slot = &layer->params[i];
+        stored_values values = i < stored->count ? stored->values[i] : (stored_values){0};
+        if (!values.blob && !values.tensor) {
+            if (slot->param->owner == layer && slot->param->index == i)
+                return refuse_count(loader, file, stored, layer, err);
+            continue; /* shared, and stored under its owner alone */
+        }
+        if (!fits(values, &slot->shape)) {
+            (void)cdo_layer_fail(layer, err, "its parameter %d is %s, but \"%s\" stores %s", i,
+                                 cdo_shape_text(&slot->shape).text, file->path,
+                                 cdo_shape_text(stored_shape(values)).text);
+            return suggest_renaming(loader, err);
+        }
+        CDO_TRY(CDO_GROW(&loader->pool, loader->copies, loader->copy_count, err));
+        loader->copies[loader->copy_count++] = (planned_copy){file->path, values, slot->param};
+    }
+    return CDO_OK;
+}
+
+/* Names may repeat. The layers with weights pair off in order, so that a snapshot of such a net
+ * loads whole; Caffe copies them all into the first. */
+static stored_layer *find_stored(const weights_file *file, const char *name)
+{
+    stored_layer *empty = NULL;
+    for (int i = 0; i < file->layer_count; i++) {
+        stored_layer *stored = &file->layers[i];
+        if (stored->used || strcmp(stored->name, name) != 0)
+            continue;
+        if (stored->count)
+            return stored;
+        empty = stored;
+    }
+    return empty;
+}
+
+static bool any_net_has(cdo_net *const *nets, int net_count, const char *name)
+{
+    for (int n = 0; n < net_count; n++)
+        if (cdo_net_find_layer(nets[n], name))
+            return true;
+    return false;
+}
+
+static cdo_status refuse_strangers(const weights_file *file, name_list *stored, const cdo_net *net,
+                                   cdo_error *err)
+{
+    name_list own = {0};
+    for (int i = 0; i < net->layer_count; i++)
+        if (net->layers[i].param_count)
+            list_name(&own, net->layers[i].name);
+    return cdo_refuse(err,
+                      "\"%s\" has weights for no layer of the net. Weights load by layer name%s: "
+                      "the file has %s, and the net has %s; use the weights made for this net, or "
+                      "give the layers the same names",
+                      file->path, file->tensors ? ", from keys such as conv1:0" : "",
+                      list_text(stored), list_text(&own));
+}
+
+static cdo_status match_file(cdo_loader *loader, const weights_file *file, cdo_net *const *nets,
+                             int net_count, cdo_error *err)
+{
+    int copies_before = loader->copy_count;
+    for (int n = 0; n < net_count; n++)
+        for (int i = 0; i < nets[n]->layer_count; i++) {
+            const cdo_layer *layer = &nets[n]->layers[i];
+            stored_layer *stored = layer->param_count ? find_stored(file, layer->name) : NULL;
+            if (stored)
+                CDO_TRY(match_layer(loader, file, stored, layer, err));
+        }
+
+    name_list unused = {0};
+    for (int i = 0; i < file->layer_count; i++)
+        if (file->layers[i].count && !file->layers[i].used)
+            list_name(&unused, file->layers[i].name);
+    if (loader->copy_count == copies_before && (unused.count || nets[0]->param_count))
+        return refuse_strangers(file, &unused, nets[0], err);
+    for (int i = 0; i < file->layer_count; i++)
+        if (!any_net_has(nets, net_count, file->layers[i].name))
+            cdo_info(loader->log, "Ignoring source layer %s", file->layers[i].name);
+    if (unused.count)
+        cdo_note(loader->log, "Weights in %s that no layer uses: %s", file->path,
+                 list_text(&unused));
+    return CDO_OK;
+}
+
+static bool is_copied(const cdo_loader *loader, const cdo_param *param)
+{
+    for (int i = 0; i < loader->copy_count; i++)
+        if (loader->copies[i].to == param)
+            return true;
+    return false;
+}
+
+/* Plans to fill what the layer owns and no file supplies, and refuses where that will not do. */
+static cdo_status plan_fills(cdo_loader *loader, const cdo_layer *layer, bool in_first_net,
+                             name_list *filled, cdo_error *err)
+{
+    bool any = false, random = false, zero = true;
+    for (int i = 0; i < layer->param_count; i++) {
+        cdo_param *param = layer->params[i].param;
+        if (param->owner != layer || param->index != i || is_copied(loader, param))
+            continue;
+        CDO_TRY(CDO_GROW(&loader->pool, loader->fills, loader->fill_count, err));
+        loader->fills[loader->fill_count++] = param;
+        any = true;
+        random |= cdo_filler_is_random(&param->filler);
+        zero &= cdo_filler_is_zero(&param->filler);
+    }
+    if (!any || (loader->use == CDO_FOR_RESUMING && !in_first_net))
+        return CDO_OK;
+    const char *path = loader->file_count ? loader->files[loader->file_count - 1].path : NULL;
+    if (loader->use == CDO_FOR_RESUMING) {
+        (void)cdo_layer_fail(layer, err, "\"%s\" stores no weights for it", path);
+        return suggest_renaming(loader, err);
+    }
+    if (loader->use == CDO_FOR_SCORING && (random || zero))
+        return cdo_layer_fail(layer, err,
+                              "no weights are stored for it%s%s, so it would be %s; give --weights "
+                              "that hold it, or give it the name that it was trained under",
+                              path ? " in " : "", path ? path : "", random ? "random" : "all zero");
+    list_name(filled, layer->name);
+    return CDO_OK;
+}
+
+cdo_status cdo_loader_match(cdo_loader *loader, cdo_net *const *nets, int net_count,
+                            cdo_weights_use use, cdo_error *err)
+{
+    loader->use = use;
+    for (int i = 0; i < loader->file_count; i++) {
+        cdo_info(loader->log, "%s %s",
+                 use == CDO_FOR_TRAINING ? "Finetuning from" : "Loading weights from",
+                 loader->files[i].path);
+        CDO_TRY(match_file(loader, &loader->files[i], nets, net_count, err));
+    }
+    name_list filled = {0};
+    for (int n = 0; n < net_count; n++)
+        for (int i = 0; i < nets[n]->layer_count; i++)
+            CDO_TRY(plan_fills(loader, &nets[n]->layers[i], n == 0, &filled, err));
+    if (filled.count && (loader->file_count || use == CDO_FOR_SCORING))
+        cdo_note(loader->log, "Layers with no stored weights, which start from their fillers: %s",
+                 list_text(&filled));
+    return CDO_OK;
+}
+
+int64_t cdo_param_find_nonfinite(const cdo_param *param)
+{
+    for (int64_t i = 0, count = cdo_shape_count(&param->shape); i < count; i++)
+        if (!isfinite(param->data[i]))
+            return i;
+    return -1;
+}
+
+/* Some published models hold a NaN where it does no harm, so only training refuses one. */
+static cdo_status check_finite(const cdo_loader *loader, const planned_copy *copy, cdo_error *err)
+{
+    int64_t at = cdo_param_find_nonfinite(copy->to);
+    if (at < 0)
+        return CDO_OK;
+    (void)cdo_refuse(err,
+                     "\"%s\" holds %s at index %" PRId64
+                     " of parameter %d of layer \"%s\": the run "
+                     "that saved it had diverged; use an earlier snapshot",
+                     copy->path, isnan(copy->to->data[at]) ? "NaN" : "inf", at, copy->to->index,
+                     copy->to->owner->name);
+    if (loader->use != CDO_FOR_SCORING)
+        return CDO_BAD_INPUT;
+    cdo_note(loader->log, "%s", err->message);
+    return CDO_OK;
+}
+
+cdo_status cdo_loader_load(const cdo_loader *loader, cdo_engine *engine, cdo_error *err)
+{
+    for (int i = 0; i < loader->copy_count; i++) {
+        const planned_copy *copy = &loader->copies[i];
+        if (copy->from.blob)
+            CDO_TRY(cdo_stored_blob_read(copy->from.blob, copy->to->data, err));
+        else
+            cdo_stored_tensor_read(copy->from.tensor, copy->to->data);
+        CDO_TRY(check_finite(loader, copy, err));
+    }
+    for (int i = 0; i < loader->fill_count; i++)
+        cdo_engine_fill(engine, loader->fills[i]);
+    return CDO_OK;
+}
+
+void cdo_loader_release(cdo_loader *loader)
+{
+    for (int i = 0; i < loader->file_count; i++) {
+        if (loader->files[i].weights)
+            cdo_weights_close(loader->files[i].weights);
+        if (loader->files[i].tensors)
+            cdo_safetensors_close(loader->files[i].tensors);
+    }
+    cdo_pool_release(&loader->pool);
+    *loader = (cdo_loader){.log = loader->log};
+}

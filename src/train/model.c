@@ -1,0 +1,48 @@
+#include "train/model.h"
+
+cdo_status cdo_model_open(cdo_model *model, const cdo_settings *settings,
+                          const cdo_model_options *options, cdo_error *err)
+{
+    *model = (cdo_model){.settings = *settings, .loader.log = settings->load.log};
+    CDO_TRY(cdo_loader_add_list(&model->loader, options->weights, NULL, err));
+    CDO_TRY(cdo_settings_load_net(settings, options->path, model->loader.dialect, &model->document,
+                                  err));
+    if (settings->load.overrides)
+        CDO_TRY(cdo_overrides_check_used(settings->load.overrides, err));
+
+    cdo_msg proto = cdo_document_root(model->document);
+    cdo_net_options net = cdo_settings_net_options(
+        settings, options->phase, settings->has_seed ? settings->seed : cdo_random_system_seed());
+    CDO_TRY(cdo_net_options_merge(&net, cdo_msg_child(proto, "state"), &model->pool, err));
+    CDO_TRY(cdo_settings_merge_state(settings, &net, &model->pool, err));
+    net.phase = options->phase;
+    net.describe = options->describe;
+    net.input_count = options->input_count;
+    net.inputs = options->inputs;
+    return cdo_net_create(proto, &net, &model->net, err);
+}
+
+cdo_status cdo_model_start(cdo_model *model, const cdo_run_options *options, cdo_weights_use use,
+                           cdo_error *err)
+{
+    CDO_TRY(cdo_loader_match(&model->loader, &model->net, 1, use, err));
+    CDO_TRY(cdo_settings_create_engine(&model->settings, false, &model->engine, err));
+    CDO_TRY(cdo_engine_add(model->engine, model->net, options, &model->runner, err));
+    CDO_TRY(cdo_settings_start_engine(&model->settings, model->engine, err));
+    CDO_TRY(cdo_loader_load(&model->loader, model->engine, err));
+    cdo_loader_release(&model->loader);
+    return CDO_OK;
+}
+
+void cdo_model_close(cdo_model *model)
+{
+    cdo_loader_release(&model->loader);
+    if (model->engine)
+        cdo_engine_destroy(model->engine);
+    if (model->net)
+        cdo_net_destroy(model->net);
+    if (model->document)
+        cdo_document_destroy(model->document);
+    cdo_pool_release(&model->pool);
+    *model = (cdo_model){0};
+}

@@ -1,0 +1,217 @@
+/* Reading snapshots, ours or Caffe's, back into a solver. */
+#include "train/solver_parts.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Whether `beside` is what the state's own name says its weights are called. */
+static bool sibling_path(const char *state_path, char beside[PATH_MAX])
+{
+    const char *extension = cdo_ends_with(state_path, ".h5") ? ".solverstate.h5" : ".solverstate";
+    if (!cdo_ends_with(state_path, extension))
+        return false;
+    snprintf(beside, PATH_MAX, "%.*s.caffemodel%s", (int)(strlen(state_path) - strlen(extension)),
+             state_path, extension + strlen(".solverstate"));
+    return true;
+}
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* Tries the stored path, then the state's folder: under the stored name, and under the state's. */
+static cdo_status add_weights(const cdo_solver *solver, const cdo_solver_state *state,
+                              cdo_loader *loader, cdo_error *err)
+{
+    char buffer[PATH_MAX], beside[PATH_MAX];
+    const char *written = state->progress.learned_net;
+    const char *stored =
+        cdo_overrides_remap(solver->settings.load.overrides, written, buffer, sizeof buffer);
+    if (*stored && cdo_path_exists(stored))
+        return cdo_loader_add(loader, stored, err);
+
+    snprintf(beside, sizeof beside, "%.*s%s", (int)(base_name(state->path) - state->path),
+             state->path, base_name(written));
+    bool found = *base_name(written) && cdo_path_exists(beside);
+    if (!found && !(sibling_path(state->path, beside) && cdo_path_exists(beside)))
+        return cdo_refuse(err,
+                          "\"%s\" needs its weights, but there is no \"%s\" nor \"%s\"; put the "
+                          "snapshot's .caffemodel beside its .solverstate",
+                          state->path, stored, beside);
+    cdo_note(solver->log, "There is no %s, which the solver state names; using %s", stored, beside);
+    return cdo_loader_add(loader, beside, err);
+}
+
+static bool is_count(int64_t value, int64_t max)
+{
+    return value >= 0 && value <= max;
+}
+
+static bool has_sound_counters(const cdo_solver_progress *progress)
+{
+    const int64_t most_passes = INT64_C(1) << 40;
+    bool sound = is_count(progress->iter, INT32_MAX) &&
+                 is_count(progress->current_step, INT32_MAX) &&
+                 is_count(progress->resume.train_passes, most_passes);
+    for (int i = 0; i < progress->resume.test_net_count; i++)
+        sound &= is_count(progress->resume.test_passes[i], most_passes);
+    return sound;
+}
+
+/* Ends the message about a state that does not belong to this solver. */
+static cdo_status suggest_weights(cdo_error *err)
+{
+    cdo_error_append(err, "; resume with the solver and net that wrote it, or start a new run "
+                          "from its .caffemodel with --weights");
+    return CDO_BAD_INPUT;
+}
+
+cdo_status cdo_resume_open(cdo_resume *resume, const cdo_solver *solver, const char *path,
+                           cdo_loader *loader, cdo_error *err)
+{
+    cdo_info(solver->log, "Resuming from %s", path);
+    CDO_TRY(cdo_solver_state_open(path, &resume->state, err));
+    const cdo_solver_progress *progress = &resume->state->progress;
+    if (!has_sound_counters(progress))
+        return cdo_refuse(err,
+                          "\"%s\" is damaged: its iteration (%" PRId64
+                          ") or another counter is out "
+                          "of range; resume from an earlier snapshot",
+                          path, progress->iter);
+    if (progress->resume.present &&
+        strcmp(progress->resume.solver_type, solver->recipe.type) != 0) {
+        (void)cdo_refuse(err, "\"%s\" is the state of a solver of type %s, but this one is %s",
+                         path, progress->resume.solver_type, solver->recipe.type);
+        return suggest_weights(err);
+    }
+    return add_weights(solver, resume->state, loader, err);
+}
+
+/* History has a blob for each parameter, or in SegNet's and the action fork's states one for each
+ * use of a parameter, where the owner's is the one that counts. */
+static cdo_status place_history(cdo_resume *resume, const cdo_solver *solver, cdo_error *err)
+{
+    const cdo_net *net = solver->train.net;
+    int runs = cdo_update_history_count(solver->recipe.rule.method), uses = 0;
+    CDO_TRY(CDO_ALLOC(resume->history_of, net->param_count, err));
+    for (int at = 0, next = 0; at < net->layer_count; at++)
+        for (int i = 0; i < net->layers[at].param_count; i++, uses++)
+            if (next < net->param_count && net->layers[at].params[i].param == net->params[next])
+                resume->history_of[next++] = uses;
+    resume->run_length = uses;
+    if (resume->state->history_count == runs * uses)
+        return CDO_OK;
+
+    resume->run_length = net->param_count;
+    for (int i = 0; i < net->param_count; i++)
+        resume->history_of[i] = i;
+    if (resume->state->history_count == runs * net->param_count)
+        return CDO_OK;
+    (void)cdo_refuse(err,
+                     "\"%s\" is from another net or solver type: it has %d history blobs, but %s "
+                     "needs %d for this net's %d parameters",
+                     resume->state->path, resume->state->history_count, solver->recipe.type,
+                     runs * net->param_count, net->param_count);
+    return suggest_weights(err);
+}
+
+static const cdo_stored_blob *history_blob(const cdo_resume *resume, int param, int run)
+{
+    return &resume->state->history[run * resume->run_length + resume->history_of[param]];
+}
+
+cdo_status cdo_resume_match(cdo_resume *resume, const cdo_solver *solver, cdo_loader *loader,
+                            cdo_error *err)
+{
+    CDO_TRY(place_history(resume, solver, err));
+    const cdo_net *net = solver->train.net;
+    for (int run = 0; run < cdo_update_history_count(solver->recipe.rule.method); run++)
+        for (int i = 0; i < net->param_count; i++) {
+            const cdo_param *param = net->params[i];
+            const cdo_stored_blob *blob = history_blob(resume, i, run);
+            if (cdo_stored_blob_fits(blob, &param->shape))
+                continue;
+            (void)cdo_refuse(err,
+                             "\"%s\" is from another net: its history for parameter %d of layer "
+                             "\"%s\" is %s, but the parameter is %s",
+                             resume->state->path, param->index, param->owner->name,
+                             cdo_shape_text(&blob->shape).text, cdo_shape_text(&param->shape).text);
+            return suggest_weights(err);
+        }
+    if (cdo_solver_match_weights(solver, loader, CDO_FOR_RESUMING, err) != CDO_OK)
+        return cdo_error_prefix(err, (cdo_place){0}, "cannot resume from \"%s\"",
+                                resume->state->path);
+    return CDO_OK;
+}
+
+static void set_passes(cdo_solver_net_run *run, int64_t passes)
+{
+    run->settled_passes = passes;
+    if (run->runner)
+        cdo_runner_set_pass(run->runner, passes);
+}
+
+cdo_status cdo_resume_load(const cdo_resume *resume, cdo_solver *solver, cdo_error *err)
+{
+    const cdo_net *net = solver->train.net;
+    for (int run = 0; run < cdo_update_history_count(solver->recipe.rule.method); run++)
+        for (int i = 0; i < net->param_count; i++)
+            if (net->params[i]->history[run])
+                CDO_TRY(cdo_stored_blob_read(history_blob(resume, i, run),
+                                             net->params[i]->history[run], err));
+
+    const cdo_solver_progress *progress = &resume->state->progress;
+    const cdo_resume_state *extra = &progress->resume;
+    solver->iter = solver->shown_iter = progress->iter;
+    solver->rate_step = progress->current_step;
+    solver->snapshot_iter = -1;
+    set_passes(&solver->train, extra->train_passes);
+    for (int i = 0; i < solver->test_count; i++)
+        set_passes(&solver->tests[i], i < extra->test_net_count ? extra->test_passes[i] : 0);
+    solver->loss_count = solver->next_loss = 0;
+    solver->loss_sum = 0;
+    for (int i = 0; i < extra->loss_count; i++)
+        cdo_solver_record_loss(solver, extra->losses[i]);
+
+    if (!extra->present)
+        cdo_note(solver->log,
+                 "%s was written by Caffe, which saves no data positions or random state: the "
+                 "data starts again from its beginning.",
+                 resume->state->path);
+    else if (extra->seed != solver->seed)
+        cdo_note(solver->log,
+                 "The snapshot's seed was %" PRIu64 ", so shuffling, crops and dropout now differ "
+                 "from the unbroken run's.",
+                 extra->seed);
+    return CDO_OK;
+}
+
+void cdo_resume_release(cdo_resume *resume)
+{
+    if (resume->state)
+        cdo_solver_state_close(resume->state);
+    cdo_free(resume->history_of);
+    *resume = (cdo_resume){0};
+}
+
+static cdo_status restore(cdo_solver *solver, const char *path, cdo_resume *resume,
+                          cdo_loader *loader, cdo_error *err)
+{
+    CDO_TRY(cdo_resume_open(resume, solver, path, loader, err));
+    CDO_TRY(cdo_resume_match(resume, solver, loader, err));
+    CDO_TRY(cdo_loader_load(loader, solver->engine, err));
+    return cdo_resume_load(resume, solver, err);
+}
+
+cdo_status cdo_solver_restore(cdo_solver *solver, const char *path, cdo_error *err)
+{
+    cdo_resume resume = {0};
+    cdo_loader loader = {.log = solver->log};
+    cdo_status status = restore(solver, path, &resume, &loader, err);
+    cdo_loader_release(&loader);
+    cdo_resume_release(&resume);
+    return status;
+}

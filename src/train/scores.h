@@ -1,0 +1,26 @@
+/* A net's outputs averaged over batches, and logged in the form that Caffe's readers expect. */
+#ifndef CDO_TRAIN_SCORES_H
+#define CDO_TRAIN_SCORES_H
+
+#include "train/engine.h"
+
+/* Start from {.net = net}, and end with cdo_scores_release. */
+typedef struct cdo_scores {
+    const cdo_net *net;
+    int64_t batches;
+    double loss;                    /* the sum over batches */
+    struct cdo_output_sums *output; /* by net output */
+} cdo_scores;
+
+/* Runs one forward pass and adds its loss and outputs. */
+cdo_status cdo_scores_add_batch(cdo_scores *scores, cdo_runner *runner, cdo_error *err);
+/* "    Test net output #0: accuracy = 0.25" for the title "Test", or without one just
+ * "accuracy = 0.25": a line for each element of each output. */
+void cdo_scores_log(const cdo_scores *scores, const char *title, const cdo_log *log);
+void cdo_scores_release(cdo_scores *scores);
+
+/* The same lines for the last pass alone. */
+void cdo_outputs_log(const cdo_net *net, const cdo_runner *runner, const char *title,
+                     const cdo_log *log);
+
+#endif

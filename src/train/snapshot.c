@@ -1,0 +1,189 @@
+/* Writing snapshots. The model goes first, so a state on disk always has its weights. */
+#include "train/solver_parts.h"
+
+#include "formats/hdf5.h"
+
+#include <string.h>
+
+static cdo_container container_of(const cdo_solver *solver)
+{
+    return cdo_msg_enum_is(solver->recipe.proto, "snapshot_format", "HDF5") ? CDO_HDF5
+                                                                            : CDO_BINARY_PROTO;
+}
+
+static const char *snapshot_path(const cdo_solver *solver, int64_t iter, const char *extension,
+                                 cdo_pool *pool, cdo_error *err)
+{
+    return cdo_pool_printf(pool, err, "%s_iter_%" PRId64 ".%s%s", solver->prefix, iter, extension,
+                           container_of(solver) == CDO_HDF5 ? ".h5" : "");
+}
+
+/* With no snapshot_prefix, the solver's path less its extension; a folder gets the solver's stem.
+ */
+static const char *choose_prefix(cdo_solver *solver, const char *solver_path, cdo_error *err)
+{
+    const char *slash = strrchr(solver_path, '/'), *stem = slash ? slash + 1 : solver_path;
+    const char *dot = strrchr(stem, '.'), *end = dot ? dot : stem + strlen(stem);
+    if (!cdo_msg_has(solver->recipe.proto, "snapshot_prefix"))
+        return cdo_pool_printf(&solver->pool, err, "%.*s", (int)(end - solver_path), solver_path);
+    const char *prefix = cdo_msg_string(solver->recipe.proto, "snapshot_prefix");
+    bool ends_in_slash = cdo_ends_with(prefix, "/");
+    if (!ends_in_slash && !cdo_path_is_folder(prefix))
+        return prefix;
+    return cdo_pool_printf(&solver->pool, err, "%s%s%.*s", prefix, ends_in_slash ? "" : "/",
+                           (int)(end - stem), stem);
+}
+
+/* Starts and abandons the last snapshot, whose name is the longest. */
+static cdo_status try_writing(cdo_solver *solver, cdo_error *err)
+{
+    const char *path =
+        snapshot_path(solver, solver->recipe.max_iter, "solverstate", &solver->pool, err);
+    if (!path)
+        return CDO_NO_MEMORY;
+    CDO_TRY(cdo_make_parent_folders(path, err));
+    if (container_of(solver) == CDO_HDF5) {
+        cdo_hdf5 *file;
+        CDO_TRY(cdo_hdf5_create(path, &file, err));
+        cdo_hdf5_close(file);
+    } else {
+        cdo_writer *writer;
+        CDO_TRY(cdo_writer_open(path, &writer, err));
+        cdo_writer_abandon(writer);
+    }
+    return CDO_OK;
+}
+
+cdo_status cdo_snapshot_prepare(cdo_solver *solver, const char *solver_path, cdo_error *err)
+{
+    const cdo_recipe *recipe = &solver->recipe;
+    solver->prefix = choose_prefix(solver, solver_path, err);
+    if (!solver->prefix)
+        return CDO_NO_MEMORY;
+    bool periodic =
+        recipe->snapshot && cdo_round_up(solver->iter + 1, recipe->snapshot) <= recipe->max_iter;
+    if (!periodic && !cdo_msg_bool(recipe->proto, "snapshot_after_train"))
+        return CDO_OK;
+    if (try_writing(solver, err) == CDO_OK)
+        return CDO_OK;
+    return cdo_error_prefix(err, cdo_msg_place(recipe->proto, "snapshot_prefix"),
+                            "snapshot_prefix \"%s\"", solver->prefix);
+}
+
+static cdo_status name_blobs(const cdo_net *net, const int *blobs, int count, cdo_pool *pool,
+                             const char *const **names, cdo_error *err)
+{
+    const char **list;
+    CDO_TRY(CDO_NEW(pool, list, count, err));
+    for (int i = 0; i < count; i++)
+        list[i] = net->blobs[blobs[i]].name;
+    *names = list;
+    return CDO_OK;
+}
+
+static cdo_status describe_layer(const cdo_net *net, const cdo_layer *layer, bool with_gradients,
+                                 cdo_pool *pool, cdo_layer_values *values, cdo_error *err)
+{
+    cdo_blob_values *blobs;
+    bool *borrowed;
+    CDO_TRY(CDO_NEW(pool, blobs, layer->param_count, err));
+    CDO_TRY(CDO_NEW(pool, borrowed, layer->param_count, err));
+    for (int i = 0; i < layer->param_count; i++) {
+        const cdo_param *param = layer->params[i].param;
+        blobs[i] = (cdo_blob_values){layer->params[i].shape, param->data,
+                                     with_gradients ? param->gradient : NULL};
+        borrowed[i] = param->owner != layer || param->index != i;
+    }
+    /* A loss may leave its top out of the prototxt, and then it has no name to store. */
+    *values = (cdo_layer_values){
+        .name = layer->name,
+        .type = cdo_msg_string(layer->proto, "type"),
+        .bottom_count = layer->bottom_count,
+        .top_count = (int)cdo_min(layer->top_count, cdo_msg_count(layer->proto, "top")),
+        .blob_count = layer->param_count,
+        .blobs = blobs,
+        .borrowed = borrowed};
+    CDO_TRY(name_blobs(net, layer->bottoms, values->bottom_count, pool, &values->bottoms, err));
+    return name_blobs(net, layer->tops, values->top_count, pool, &values->tops, err);
+}
+
+static cdo_status write_model(const cdo_solver *solver, const char *path, cdo_pool *pool,
+                              cdo_error *err)
+{
+    const cdo_net *net = solver->train.net;
+    bool with_gradients = cdo_msg_bool(solver->recipe.proto, "snapshot_diff");
+    cdo_layer_values *layers;
+    CDO_TRY(CDO_NEW(pool, layers, net->layer_count, err));
+    for (int i = 0; i < net->layer_count; i++)
+        CDO_TRY(describe_layer(net, &net->layers[i], with_gradients, pool, &layers[i], err));
+    return cdo_weights_write(path, container_of(solver), net->name, layers, net->layer_count, err);
+}
+
+static cdo_status describe_resume(const cdo_solver *solver, cdo_pool *pool,
+                                  cdo_resume_state *resume, cdo_error *err)
+{
+    int64_t *test_passes, ring = solver->recipe.average_loss;
+    float *losses;
+    CDO_TRY(CDO_NEW(pool, test_passes, solver->test_count, err));
+    CDO_TRY(CDO_NEW(pool, losses, solver->loss_count, err));
+    for (int i = 0; i < solver->test_count; i++)
+        test_passes[i] = solver->tests[i].settled_passes;
+    for (int64_t i = 0; i < solver->loss_count; i++) /* oldest first */
+        losses[i] = solver->losses[(solver->next_loss + ring - solver->loss_count + i) % ring];
+    *resume = (cdo_resume_state){.present = true,
+                                 .seed = solver->seed,
+                                 .solver_type = solver->recipe.type,
+                                 .train_passes = solver->train.settled_passes,
+                                 .test_net_count = solver->test_count,
+                                 .test_passes = test_passes,
+                                 .loss_count = (int)solver->loss_count,
+                                 .losses = losses};
+    return CDO_OK;
+}
+
+static cdo_status write_state(const cdo_solver *solver, const char *path, const char *model_path,
+                              cdo_pool *pool, cdo_error *err)
+{
+    const cdo_net *net = solver->train.net;
+    int count = net->param_count * cdo_update_history_count(solver->recipe.rule.method);
+    cdo_blob_values *history;
+    CDO_TRY(CDO_NEW(pool, history, count, err));
+    for (int i = 0; i < count; i++) {
+        const cdo_param *param = net->params[i % net->param_count];
+        history[i] =
+            (cdo_blob_values){.shape = param->shape, .data = param->history[i / net->param_count]};
+    }
+    cdo_solver_progress progress = {
+        .iter = solver->iter, .current_step = solver->rate_step, .learned_net = model_path};
+    CDO_TRY(describe_resume(solver, pool, &progress.resume, err));
+    return cdo_solver_state_write(path, container_of(solver), &progress, history, count, err);
+}
+
+static cdo_status write_snapshot(const cdo_solver *solver, cdo_pool *pool, cdo_error *err)
+{
+    const char *model = snapshot_path(solver, solver->iter, "caffemodel", pool, err);
+    const char *state = snapshot_path(solver, solver->iter, "solverstate", pool, err);
+    if (!model || !state)
+        return CDO_NO_MEMORY;
+    const char *kind = container_of(solver) == CDO_HDF5 ? "HDF5" : "binary proto";
+    CDO_TRY(cdo_make_parent_folders(model, err));
+    cdo_info(solver->log, "Snapshotting to %s file %s", kind, model);
+    CDO_TRY(write_model(solver, model, pool, err));
+    cdo_info(solver->log, "Snapshotting solver state to %s file %s", kind, state);
+    return write_state(solver, state, model, pool, err);
+}
+
+cdo_status cdo_solver_snapshot(cdo_solver *solver, cdo_error *err)
+{
+    /* Updates watch the weights that learn, but running statistics can overflow too. */
+    const cdo_net *net = solver->train.net;
+    for (int i = 0; i < net->param_count; i++)
+        if (cdo_param_find_nonfinite(net->params[i]) >= 0)
+            return cdo_solver_refuse_divergence(solver, "weights", net->params[i]->owner, err);
+    cdo_pool pool = {0};
+    cdo_status status = write_snapshot(solver, &pool, err);
+    cdo_pool_release(&pool);
+    if (status == CDO_OK)
+        solver->snapshot_iter = solver->iter;
+    return status;
+}

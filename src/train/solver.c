@@ -1,0 +1,229 @@
+/* The training loop, with the log lines that Caffe's users parse. */
+#include "base/system.h"
+#include "train/debug_info.h"
+#include "train/scores.h"
+#include "train/solver_parts.h"
+
+#include <math.h>
+
+static bool is_due(const cdo_solver *solver, int64_t period)
+{
+    return period && solver->iter % period == 0;
+}
+
+void cdo_solver_record_loss(cdo_solver *solver, float loss)
+{
+    int64_t size = solver->recipe.average_loss;
+    if (solver->loss_count == size)
+        solver->loss_sum -= solver->losses[solver->next_loss];
+    else
+        solver->loss_count++;
+    solver->losses[solver->next_loss] = loss;
+    solver->loss_sum += loss;
+    solver->next_loss = (solver->next_loss + 1) % size;
+    if (solver->next_loss == 0) { /* once a round, drop the rounding that a huge loss left */
+        solver->loss_sum = 0;
+        for (int64_t i = 0; i < size; i++)
+            solver->loss_sum += solver->losses[i];
+    }
+}
+
+cdo_solver_position cdo_solver_where(const cdo_solver *solver)
+{
+    return (cdo_solver_position){
+        .iter = solver->iter,
+        .max_iter = solver->recipe.max_iter,
+        .loss = solver->loss_count ? solver->loss_sum / (double)solver->loss_count : NAN};
+}
+
+cdo_net *cdo_solver_net(const cdo_solver *solver)
+{
+    return solver->train.net;
+}
+
+cdo_status cdo_solver_refuse_divergence(const cdo_solver *solver, const char *what,
+                                        const cdo_layer *layer, cdo_error *err)
+{
+    const cdo_recipe *recipe = &solver->recipe;
+    (void)cdo_fail_at(err, (cdo_place){.file = recipe->proto.place.file},
+                      "training diverged at iteration %" PRId64 ": %s became NaN or infinite",
+                      solver->iter, what);
+    if (layer)
+        cdo_error_append(err, ", first in layer \"%s\" (%s)", layer->name, layer->type->name);
+    cdo_error_append(err,
+                     "; lower base_lr (now %g), set clip_gradients, or scale the input down with "
+                     "transform_param. These weights were not saved",
+                     recipe->base_lr);
+    if (solver->snapshot_iter >= 0 && solver->snapshot_iter < solver->iter)
+        cdo_error_append(err, "; the last snapshot is of iteration %" PRId64,
+                         solver->snapshot_iter);
+    return CDO_BAD_INPUT;
+}
+
+/* Takes a snapshot if one is `due` or asked for, and remembers a request to stop. */
+static cdo_status take_actions(cdo_solver *solver, bool due, cdo_error *err)
+{
+    unsigned actions = solver->poll ? solver->poll(solver->context, solver) : 0;
+    solver->stopping |= (actions & CDO_SOLVER_STOP) != 0;
+    return due || (actions & CDO_SOLVER_SNAPSHOT) ? cdo_solver_snapshot(solver, err) : CDO_OK;
+}
+
+static cdo_status score(cdo_solver *solver, const cdo_solver_net_run *test, cdo_scores *scores,
+                        cdo_error *err)
+{
+    while (scores->batches < test->batches) {
+        CDO_TRY(take_actions(solver, false, err));
+        if (solver->stopping) {
+            cdo_info(solver->log, "Test interrupted.");
+            return CDO_OK;
+        }
+        CDO_TRY(cdo_scores_add_batch(scores, test->runner, err));
+    }
+    if (cdo_msg_bool(solver->recipe.proto, "test_compute_loss"))
+        cdo_info(solver->log, "Test loss: %g", scores->loss / (double)scores->batches);
+    cdo_scores_log(scores, "Test", solver->log);
+    return CDO_OK;
+}
+
+static cdo_status test_all(cdo_solver *solver, cdo_error *err)
+{
+    for (int i = 0; i < solver->test_count && !solver->stopping; i++) {
+        if (!solver->tests[i].net)
+            continue;
+        cdo_info(solver->log, "Iteration %" PRId64 ", Testing net (#%d)", solver->iter, i);
+        cdo_scores scores = {.net = solver->tests[i].net};
+        cdo_status status = score(solver, &solver->tests[i], &scores, err);
+        cdo_scores_release(&scores);
+        CDO_TRY(status);
+    }
+    return CDO_OK;
+}
+
+static cdo_status forward(cdo_solver *solver, double *loss, cdo_error *err)
+{
+    CDO_TRY(cdo_runner_forward(solver->train.runner, loss, err));
+    if (!isfinite((float)*loss))
+        return cdo_solver_refuse_divergence(solver, "the loss",
+                                            cdo_runner_find_divergence(solver->train.runner), err);
+    return CDO_OK;
+}
+
+/* The iteration's batches. Without kept gradients there is one, whose backward pass is part of the
+ * update. */
+static cdo_status run_batches(cdo_solver *solver, bool shown, cdo_error *err)
+{
+    double total = 0;
+    for (int64_t i = 0; i < solver->recipe.iter_size; i++) {
+        double loss;
+        cdo_status status = forward(solver, &loss, err);
+        if (shown && solver->debug_info)
+            cdo_debug_forward(solver->train.net, solver->train.runner, solver->log);
+        CDO_TRY(status);
+        total += loss;
+        if (solver->keeps_gradients)
+            CDO_TRY(cdo_runner_backward(solver->train.runner, i > 0, err));
+        if (shown && solver->debug_info)
+            cdo_debug_backward(solver->train.net, solver->train.runner, solver->log);
+    }
+    cdo_solver_record_loss(solver, (float)(total / (double)solver->recipe.iter_size));
+    return CDO_OK;
+}
+
+static void show_loss(cdo_solver *solver)
+{
+    double now = cdo_seconds(), lapse = now - solver->shown_seconds;
+    cdo_info(solver->log, "Iteration %" PRId64 " (%g iter/s, %gs/%" PRId64 " iters), loss = %g",
+             solver->iter, (double)(solver->iter - solver->shown_iter) / (lapse > 0 ? lapse : 1),
+             lapse, solver->recipe.display, cdo_solver_where(solver).loss);
+    solver->shown_seconds = now;
+    solver->shown_iter = solver->iter;
+    cdo_outputs_log(solver->train.net, solver->train.runner, "Train", solver->log);
+}
+
+/* The limit applies to the sum over iter_size batches, before it is averaged. */
+static float clipping_factor(const cdo_solver *solver)
+{
+    double limit = solver->recipe.clip_gradients;
+    double norm = limit >= 0 ? cdo_runner_gradient_norm(solver->train.runner) : 0;
+    if (limit < 0 || !(norm > limit))
+        return 1;
+    cdo_info(solver->log,
+             "Gradient clipping: scaling down gradients (L2 norm %g > %g) by scale factor %g", norm,
+             limit, limit / norm);
+    return (float)(limit / norm);
+}
+
+static cdo_status update(cdo_solver *solver, bool shown, cdo_error *err)
+{
+    double rate = cdo_recipe_rate(&solver->recipe, solver->iter, &solver->rate_step, solver->log);
+    if (shown)
+        cdo_info(solver->log, "Iteration %" PRId64 ", lr = %g", solver->iter, rate);
+    cdo_update_rule rule = cdo_recipe_rule(&solver->recipe, solver->iter, rate);
+    rule.gradient_scale *= clipping_factor(solver);
+    const cdo_param *diverged;
+    CDO_TRY(cdo_runner_update(solver->train.runner, &rule, &diverged, err));
+    if (diverged)
+        return cdo_solver_refuse_divergence(solver, "weights", diverged->owner, err);
+
+    solver->iter++;
+    solver->train.settled_passes = cdo_runner_pass(solver->train.runner);
+    for (int i = 0; i < solver->test_count; i++)
+        if (solver->tests[i].runner)
+            solver->tests[i].settled_passes = cdo_runner_pass(solver->tests[i].runner);
+    return CDO_OK;
+}
+
+cdo_status cdo_solver_step(cdo_solver *solver, int64_t count, cdo_error *err)
+{
+    const cdo_recipe *recipe = &solver->recipe;
+    solver->stopping = false;
+    if (solver->shown_seconds == 0) {
+        solver->shown_seconds = cdo_seconds();
+        solver->shown_iter = solver->iter;
+    }
+    for (; count > 0 && !solver->stopping; count--) {
+        if (is_due(solver, recipe->test_interval) &&
+            (solver->iter > 0 || cdo_msg_bool(recipe->proto, "test_initialization")))
+            CDO_TRY(test_all(solver, err));
+        if (solver->stopping)
+            break;
+        bool shown = is_due(solver, recipe->display);
+        CDO_TRY(run_batches(solver, shown, err));
+        if (shown)
+            show_loss(solver);
+        CDO_TRY(update(solver, shown, err));
+        CDO_TRY(take_actions(solver, is_due(solver, recipe->snapshot), err));
+    }
+    return CDO_OK;
+}
+
+cdo_status cdo_solver_solve(cdo_solver *solver, cdo_error *err)
+{
+    const cdo_recipe *recipe = &solver->recipe;
+    cdo_info(solver->log, "Solving %s", solver->train.net->name);
+    cdo_info(solver->log, "Learning Rate Policy: %s", cdo_msg_string(recipe->proto, "lr_policy"));
+    if (solver->iter >= recipe->max_iter)
+        cdo_note(solver->log,
+                 "The run is at iteration %" PRId64 " and max_iter is %" PRId64
+                 ", so there is nothing to train.",
+                 solver->iter, recipe->max_iter);
+    CDO_TRY(cdo_solver_step(solver, recipe->max_iter - solver->iter, err));
+    if (cdo_msg_bool(recipe->proto, "snapshot_after_train") &&
+        solver->snapshot_iter != solver->iter)
+        CDO_TRY(cdo_solver_snapshot(solver, err));
+    if (solver->stopping) {
+        cdo_info(solver->log, "Optimization stopped early.");
+        return CDO_OK;
+    }
+    if (is_due(solver, recipe->display)) {
+        double loss;
+        CDO_TRY(forward(solver, &loss, err));
+        cdo_solver_record_loss(solver, (float)loss);
+        cdo_info(solver->log, "Iteration %" PRId64 ", loss = %g", solver->iter,
+                 cdo_solver_where(solver).loss);
+    }
+    if (is_due(solver, recipe->test_interval))
+        CDO_TRY(test_all(solver, err));
+    cdo_info(solver->log, "Optimization Done.");
+    return CDO_OK;
+}

@@ -1,0 +1,48 @@
+/* Caffe's solver: trains a net, tests it, and writes and resumes snapshots. */
+#ifndef CDO_TRAIN_SOLVER_H
+#define CDO_TRAIN_SOLVER_H
+
+#include "train/settings.h"
+
+typedef struct cdo_solver cdo_solver;
+
+enum cdo_solver_action { CDO_SOLVER_SNAPSHOT = 1 << 0, CDO_SOLVER_STOP = 1 << 1 };
+
+typedef struct cdo_solver_options {
+    const char *path; /* of the solver's prototxt */
+    /* At most one of these, in place of the file's `weights`. */
+    const char *weights;  /* files separated by commas */
+    const char *snapshot; /* a solver state to resume from */
+    /* Asked after each iteration and before each test batch for any actions to take. Optional. */
+    unsigned (*poll)(void *context, const cdo_solver *solver);
+    void *context;
+} cdo_solver_options;
+
+/* Checks everything that can be checked, plans, allocates, and loads or fills the weights. Test
+ * nets that the run up to max_iter never reaches are not built. */
+cdo_status cdo_solver_create(const cdo_settings *settings, const cdo_solver_options *options,
+                             cdo_solver **solver, cdo_error *err);
+void cdo_solver_destroy(cdo_solver *solver);
+
+/* Runs `count` iterations, or until asked to stop, with the tests and snapshots that fall due. A
+ * loss or weight that stops being finite is CDO_BAD_INPUT. */
+cdo_status cdo_solver_step(cdo_solver *solver, int64_t count, cdo_error *err);
+/* Steps to max_iter, then takes the final snapshot, loss and test. */
+cdo_status cdo_solver_solve(cdo_solver *solver, cdo_error *err);
+
+/* Writes PREFIX_iter_N.caffemodel, then .solverstate. Refuses weights that are not finite. */
+cdo_status cdo_solver_snapshot(cdo_solver *solver, cdo_error *err);
+/* Goes back to a snapshot. The solver keeps its seed; to take the snapshot's too, name it in
+ * cdo_solver_options instead. */
+cdo_status cdo_solver_restore(cdo_solver *solver, const char *path, cdo_error *err);
+
+typedef struct cdo_solver_position {
+    int64_t iter, max_iter; /* `iter` updates have been made */
+    double loss;            /* averaged over average_loss iterations; NaN before the first */
+} cdo_solver_position;
+
+cdo_solver_position cdo_solver_where(const cdo_solver *solver);
+/* The training net, whose parameters may be read and written between steps. */
+cdo_net *cdo_solver_net(const cdo_solver *solver);
+
+#endif

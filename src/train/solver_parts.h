@@ -1,0 +1,79 @@
+/* The inside of a solver, for solver_setup.c, solver.c, snapshot.c and resume.c. */
+#ifndef CDO_TRAIN_SOLVER_PARTS_H
+#define CDO_TRAIN_SOLVER_PARTS_H
+
+#include "formats/solver_state.h"
+#include "train/loader.h"
+#include "train/recipe.h"
+#include "train/solver.h"
+
+typedef struct cdo_solver_net_run {
+    cdo_document *document; /* NULL where the net lies in another's */
+    cdo_net *net;           /* NULL for a test net that is never reached */
+    cdo_runner *runner;
+    int64_t batches; /* of a test */
+    /* Forward passes up to the last update. A snapshot stores this, not the runner's count: a
+     * resumed run repeats whatever came after that update. */
+    int64_t settled_passes;
+} cdo_solver_net_run;
+
+struct cdo_solver {
+    cdo_settings settings;
+    const cdo_log *log;
+    unsigned (*poll)(void *context, const cdo_solver *solver);
+    void *context;
+
+    cdo_document *document;
+    cdo_recipe recipe;
+    uint64_t seed;
+    const char *prefix; /* of snapshots */
+    bool keeps_gradients, debug_info;
+
+    cdo_engine *engine;
+    cdo_solver_net_run train, *tests;
+    int test_count;
+
+    int64_t iter, rate_step;
+    int64_t snapshot_iter; /* of the last one written, or -1 */
+    bool stopping;
+    /* The last `loss_count` losses, in a ring of average_loss. */
+    float *losses;
+    int64_t loss_count, next_loss;
+    double loss_sum;
+    /* When the loss was last shown. */
+    double shown_seconds;
+    int64_t shown_iter;
+
+    cdo_pool pool;
+};
+
+void cdo_solver_record_loss(cdo_solver *solver, float loss);
+/* Refuses the run because `what` ("the loss") became NaN or infinite in this iteration. `layer`,
+ * which may be NULL, is the first one affected. */
+cdo_status cdo_solver_refuse_divergence(const cdo_solver *solver, const char *what,
+                                        const cdo_layer *layer, cdo_error *err);
+
+/* Works out the prefix and, if the run will write a snapshot, makes sure that it can. */
+cdo_status cdo_snapshot_prepare(cdo_solver *solver, const char *solver_path, cdo_error *err);
+
+/* A snapshot on its way in. Start from {0}; the steps are those of cdo_loader. */
+typedef struct cdo_resume {
+    cdo_solver_state *state;
+    int *history_of; /* by parameter: its place in each run of the state's history */
+    int run_length;
+} cdo_resume;
+
+/* Opens the state, and adds its weights to `loader`. */
+cdo_status cdo_resume_open(cdo_resume *resume, const cdo_solver *solver, const char *path,
+                           cdo_loader *loader, cdo_error *err);
+cdo_status cdo_resume_match(cdo_resume *resume, const cdo_solver *solver, cdo_loader *loader,
+                            cdo_error *err);
+/* Loads all but the weights. */
+cdo_status cdo_resume_load(const cdo_resume *resume, cdo_solver *solver, cdo_error *err);
+void cdo_resume_release(cdo_resume *resume);
+
+/* cdo_loader_match on the training net and the test nets. */
+cdo_status cdo_solver_match_weights(const cdo_solver *solver, cdo_loader *loader,
+                                    cdo_weights_use use, cdo_error *err);
+
+#endif

@@ -1,0 +1,370 @@
+/* From a solver file to a solver that is ready to step. Cheap checks come before costly ones. */
+#include "train/solver_parts.h"
+
+#include <string.h>
+
+/* What set-up needs and the solver does not keep. */
+typedef struct setup {
+    cdo_solver *solver;
+    cdo_msg proto;
+    cdo_loader loader;
+    cdo_resume resume;
+    const char *train_field; /* which field gives the training net */
+    cdo_msg train_proto;
+} setup;
+
+static bool is_generic(const char *field)
+{
+    return !cdo_starts_with(field, "train_");
+}
+
+static cdo_status find_train_field(setup *s, cdo_error *err)
+{
+    static const char *const fields[] = {"net", "net_param", "train_net", "train_net_param"};
+    for (int i = 0; i < CDO_COUNT_OF(fields); i++) {
+        if (!cdo_msg_has(s->proto, fields[i]))
+            continue;
+        if (s->train_field)
+            return cdo_fail_at(err, cdo_msg_place(s->proto, fields[i]),
+                               "both %s and %s give the training net; keep one", s->train_field,
+                               fields[i]);
+        s->train_field = fields[i];
+    }
+    if (!s->train_field)
+        return cdo_fail_at(err, s->proto.place,
+                           "the solver names no net; add net: \"FILE\" (or train_net, net_param or "
+                           "train_net_param)");
+    return CDO_OK;
+}
+
+/* Each test_iter is one test net: first those of test_net_param, then those of test_net, then as
+ * many more as are needed of the generic net. */
+static cdo_status count_tests(setup *s, cdo_error *err)
+{
+    cdo_solver *solver = s->solver;
+    int count = cdo_msg_count(s->proto, "test_iter"),
+        states = cdo_msg_count(s->proto, "test_state");
+    int named = cdo_msg_count(s->proto, "test_net_param") + cdo_msg_count(s->proto, "test_net");
+    if (count < named || (count > named && !is_generic(s->train_field)))
+        return cdo_fail_at(err, cdo_msg_place(s->proto, "test_iter"),
+                           "there are %d test_iter for %d test nets (test_net and test_net_param); "
+                           "give one test_iter for each",
+                           count, named);
+    if (states && states != count)
+        return cdo_fail_at(err, cdo_msg_place(s->proto, "test_state"),
+                           "there are %d test_state for %d test_iter; give one for each, or none",
+                           states, count);
+    if (count && !solver->recipe.test_interval)
+        return cdo_fail_at(err, cdo_msg_place(s->proto, "test_iter"),
+                           "test_iter asks for tests, but test_interval is 0 or missing; give the "
+                           "iterations between tests, or make test_iter 0");
+    CDO_TRY(CDO_NEW(&solver->pool, solver->tests, count, err));
+    solver->test_count = count;
+    for (int i = 0; i < count; i++) {
+        solver->tests[i].batches = cdo_msg_int_at(s->proto, "test_iter", i);
+        if (solver->tests[i].batches < 0)
+            return cdo_fail_at(err, cdo_msg_place_at(s->proto, "test_iter", i),
+                               "test_iter is %" PRId64 "; give the number of batches in a test",
+                               solver->tests[i].batches);
+    }
+    return CDO_OK;
+}
+
+static bool reaches_a_test(const cdo_solver *solver)
+{
+    const cdo_recipe *recipe = &solver->recipe;
+    int64_t first = cdo_round_up(solver->iter, recipe->test_interval);
+    if (first == 0 && recipe->max_iter > 0 && !cdo_msg_bool(recipe->proto, "test_initialization"))
+        first = recipe->test_interval;
+    return first <= cdo_max(recipe->max_iter, solver->iter);
+}
+
+static cdo_status open_weights(setup *s, const cdo_solver_options *options, cdo_error *err)
+{
+    if (options->snapshot && options->weights)
+        return cdo_refuse(err, "both --snapshot and --weights were given; use --snapshot alone to "
+                               "resume a run, or --weights alone to fine-tune");
+    if (options->snapshot) {
+        CDO_TRY(cdo_resume_open(&s->resume, s->solver, options->snapshot, &s->loader, err));
+        s->solver->iter = s->resume.state->progress.iter;
+        return CDO_OK;
+    }
+    if (options->weights)
+        return cdo_loader_add_list(&s->loader, options->weights, NULL, err);
+    for (int i = 0; i < cdo_msg_count(s->proto, "weights"); i++)
+        if (cdo_loader_add_list(&s->loader, cdo_msg_string_at(s->proto, "weights", i),
+                                s->solver->settings.load.overrides, err) != CDO_OK)
+            return cdo_error_prefix(err, cdo_msg_place_at(s->proto, "weights", i), "weights");
+    return CDO_OK;
+}
+
+static uint64_t choose_seed(const setup *s)
+{
+    if (s->solver->settings.has_seed)
+        return s->solver->settings.seed;
+    int64_t written = cdo_msg_int(s->proto, "random_seed");
+    if (s->resume.state && s->resume.state->progress.resume.present) {
+        uint64_t stored = s->resume.state->progress.resume.seed;
+        if (written >= 0 && (uint64_t)written != stored)
+            cdo_note(s->solver->log,
+                     "Resuming with the snapshot's seed %" PRIu64 ", not random_seed %" PRId64
+                     "; --seed overrides both.",
+                     stored, written);
+        return stored;
+    }
+    /* Kept within what random_seed and --seed can repeat. */
+    return written >= 0 ? (uint64_t)written : cdo_random_system_seed() >> 1;
+}
+
+/* The NetParameter that value `index` of a field holds or names. */
+static cdo_status read_net(setup *s, const char *field, int index, cdo_solver_net_run *run,
+                           cdo_msg *net, cdo_error *err)
+{
+    if (cdo_ends_with(field, "_param")) {
+        *net = cdo_msg_child_at(s->proto, field, index);
+        return CDO_OK;
+    }
+    const char *path = cdo_msg_string_at(s->proto, field, index);
+    cdo_dialect hint = s->loader.dialect;
+    if (!hint && s->proto.dialect != CDO_BVLC) /* a solver reads as BVLC's when nothing tells */
+        hint = s->proto.dialect;
+    cdo_status status =
+        cdo_settings_load_net(&s->solver->settings, path, hint, &run->document, err);
+    if (status == CDO_BAD_INPUT && (!cdo_path_exists(path) || cdo_path_is_folder(path))) {
+        cdo_error_prefix(err, cdo_msg_place_at(s->proto, field, index), "%s", field);
+        cdo_error_append(err, "; paths count from the working folder, and --remap OLD=NEW "
+                              "redirects them");
+    }
+    CDO_TRY(status);
+    *net = cdo_document_root(run->document);
+    return CDO_OK;
+}
+
+static cdo_phrase describe_source(const setup *s, const char *field, int index)
+{
+    cdo_phrase source = {""};
+    if (cdo_ends_with(field, "_param"))
+        cdo_phrase_add(&source, "%s", field);
+    else
+        cdo_phrase_add(&source, "%s file: %s", field, cdo_msg_string_at(s->proto, field, index));
+    return source;
+}
+
+static cdo_status start_options(cdo_solver *solver, cdo_msg net, cdo_phase phase,
+                                cdo_net_options *options, cdo_error *err)
+{
+    *options = cdo_settings_net_options(&solver->settings, phase, solver->seed);
+    options->describe = true;
+    return cdo_net_options_merge(options, cdo_msg_child(net, "state"), &solver->pool, err);
+}
+
+static cdo_status build_train_net(setup *s, cdo_error *err)
+{
+    cdo_solver *solver = s->solver;
+    cdo_info(solver->log, "Creating training net from %s",
+             describe_source(s, s->train_field, 0).text);
+    cdo_net_options options;
+    CDO_TRY(start_options(solver, s->train_proto, CDO_TRAIN, &options, err));
+    CDO_TRY(cdo_net_options_merge(&options, cdo_msg_child(s->proto, "train_state"), &solver->pool,
+                                  err));
+    CDO_TRY(cdo_settings_merge_state(&solver->settings, &options, &solver->pool, err));
+    return cdo_net_create(s->train_proto, &options, &solver->train.net, err);
+}
+
+/* The field that gives test net `number`, and which of its values. */
+static const char *test_field(const setup *s, int number, int *index)
+{
+    int inside = cdo_msg_count(s->proto, "test_net_param");
+    int files = cdo_msg_count(s->proto, "test_net");
+    *index = number < inside ? number : number < inside + files ? number - inside : 0;
+    return number < inside           ? "test_net_param"
+           : number < inside + files ? "test_net"
+                                     : s->train_field;
+}
+
+static cdo_status build_test_net(setup *s, int number, cdo_msg net, cdo_error *err)
+{
+    cdo_solver *solver = s->solver;
+    int index;
+    const char *field = test_field(s, number, &index);
+    cdo_info(solver->log, "Creating test net (#%d) specified by %s", number,
+             describe_source(s, field, index).text);
+    cdo_net_options options;
+    CDO_TRY(start_options(solver, net, CDO_TEST, &options, err));
+    if (cdo_msg_has(s->proto, "test_state"))
+        CDO_TRY(cdo_net_options_merge(&options, cdo_msg_child_at(s->proto, "test_state", number),
+                                      &solver->pool, err));
+    options.shares_with = solver->train.net;
+    return cdo_net_create(net, &options, &solver->tests[number].net, err);
+}
+
+/* Reads every file first: building a net reads its data, which can take long. */
+static cdo_status build_nets(setup *s, cdo_error *err)
+{
+    cdo_solver *solver = s->solver;
+    CDO_TRY(read_net(s, s->train_field, 0, &solver->train, &s->train_proto, err));
+    cdo_msg *tests;
+    CDO_TRY(CDO_NEW(&solver->pool, tests, solver->test_count, err));
+    for (int i = 0; i < solver->test_count; i++) {
+        int index;
+        const char *field = test_field(s, i, &index);
+        if (!solver->tests[i].batches || !reaches_a_test(solver))
+            cdo_info(solver->log, "Test net (#%d) is not built, as this run never tests it", i);
+        else if (field == s->train_field)
+            tests[i] = s->train_proto;
+        else
+            CDO_TRY(read_net(s, field, index, &solver->tests[i], &tests[i], err));
+    }
+    if (solver->settings.load.overrides)
+        CDO_TRY(cdo_overrides_check_used(solver->settings.load.overrides, err));
+
+    CDO_TRY(build_train_net(s, err));
+    for (int i = 0; i < solver->test_count; i++)
+        if (tests[i].type)
+            CDO_TRY(build_test_net(s, i, tests[i], err));
+    return CDO_OK;
+}
+
+cdo_status cdo_solver_match_weights(const cdo_solver *solver, cdo_loader *loader,
+                                    cdo_weights_use use, cdo_error *err)
+{
+    cdo_net **nets;
+    CDO_TRY(CDO_NEW(&loader->pool, nets, 1 + solver->test_count, err));
+    int count = 0;
+    nets[count++] = solver->train.net;
+    for (int i = 0; i < solver->test_count; i++)
+        if (solver->tests[i].net)
+            nets[count++] = solver->tests[i].net;
+    return cdo_loader_match(loader, nets, count, use, err);
+}
+
+/* Files written for several GPUs or MPI processes give each a batch of its own, except in NVCaffe,
+ * which divides one batch among them. */
+static void note_effective_batch(const setup *s)
+{
+    const cdo_solver *solver = s->solver;
+    const cdo_net *net = solver->train.net;
+    int devices = cdo_msg_count(s->proto, "device_id");
+    if (solver->settings.gpus) {
+        devices = 1;
+        for (const char *c = solver->settings.gpus; *c; c++)
+            devices += *c == ',';
+    }
+    if (devices < 2 || !net->blob_count || (net->proto.dialect & (CDO_NVCAFFE | CDO_NVCAFFE17)))
+        return;
+    int64_t batch = cdo_size_mul(cdo_shape_dim(&net->blobs[0].shape, 0), solver->recipe.iter_size);
+    cdo_note(solver->log,
+             "%s names %d devices, but this is one process, so the effective batch is %" PRId64
+             ", not %" PRId64 ". For the same training, --set iter_size=%" PRId64 ".",
+             solver->settings.gpus ? "--gpu" : "device_id", devices, batch,
+             cdo_size_mul(batch, devices), solver->recipe.iter_size * devices);
+}
+
+static void note_idle_net(const cdo_solver *solver)
+{
+    const cdo_net *net = solver->train.net;
+    bool has_loss = false;
+    for (int i = 0; i < net->blob_count; i++)
+        has_loss |= net->blobs[i].loss_weight != 0;
+    if (!has_loss)
+        cdo_note(solver->log, "The training net has no loss, so it learns nothing from its data. "
+                              "Is it a deploy net?");
+}
+
+static cdo_status start_engine(cdo_solver *solver, cdo_error *err)
+{
+    const cdo_recipe *recipe = &solver->recipe;
+    solver->debug_info = recipe->display && cdo_msg_bool(recipe->proto, "debug_info");
+    solver->keeps_gradients = recipe->iter_size > 1 || recipe->clip_gradients >= 0 ||
+                              solver->debug_info || cdo_msg_bool(recipe->proto, "snapshot_diff");
+    cdo_run_options options = {.mode = solver->keeps_gradients ? CDO_KEEP_GRADIENTS
+                                                               : CDO_UPDATE_IN_BACKWARD,
+                               .history_count = cdo_update_history_count(recipe->rule.method),
+                               .pin_all = solver->debug_info};
+    CDO_TRY(
+        cdo_engine_add(solver->engine, solver->train.net, &options, &solver->train.runner, err));
+    for (cdo_solver_net_run *test = solver->tests; test < solver->tests + solver->test_count;
+         test++)
+        if (test->net)
+            CDO_TRY(cdo_engine_add(solver->engine, test->net,
+                                   &(cdo_run_options){.mode = CDO_FORWARD_ONLY}, &test->runner,
+                                   err));
+    return cdo_settings_start_engine(&solver->settings, solver->engine, err);
+}
+
+static cdo_status set_up(setup *s, const cdo_solver_options *options, cdo_error *err)
+{
+    cdo_solver *solver = s->solver;
+    cdo_info(solver->log, "Initializing solver from %s", options->path);
+    CDO_TRY(
+        cdo_document_load_solver(options->path, &solver->settings.load, &solver->document, err));
+    s->proto = cdo_document_root(solver->document);
+    CDO_TRY(find_train_field(s, err));
+    CDO_TRY(cdo_recipe_read(s->proto, &solver->recipe, err));
+    CDO_TRY(CDO_NEW(&solver->pool, solver->losses, solver->recipe.average_loss, err));
+    CDO_TRY(count_tests(s, err));
+    CDO_TRY(open_weights(s, options, err));
+    CDO_TRY(cdo_snapshot_prepare(solver, options->path, err));
+    CDO_TRY(cdo_settings_create_engine(
+        &solver->settings, cdo_msg_enum_is(s->proto, "solver_mode", "GPU"), &solver->engine, err));
+    solver->seed = choose_seed(s);
+    cdo_info(solver->log, "Random seed: %" PRIu64, solver->seed);
+
+    CDO_TRY(build_nets(s, err));
+    note_effective_batch(s);
+    note_idle_net(solver);
+    if (s->resume.state)
+        CDO_TRY(cdo_resume_match(&s->resume, solver, &s->loader, err));
+    else
+        CDO_TRY(cdo_solver_match_weights(solver, &s->loader, CDO_FOR_TRAINING, err));
+
+    CDO_TRY(start_engine(solver, err));
+    CDO_TRY(cdo_loader_load(&s->loader, solver->engine, err));
+    if (s->resume.state)
+        CDO_TRY(cdo_resume_load(&s->resume, solver, err));
+    cdo_info(solver->log, "Solver scaffolding done.");
+    return CDO_OK;
+}
+
+cdo_status cdo_solver_create(const cdo_settings *settings, const cdo_solver_options *options,
+                             cdo_solver **solver, cdo_error *err)
+{
+    CDO_TRY(CDO_ALLOC(*solver, 1, err));
+    **solver = (cdo_solver){.settings = *settings,
+                            .log = settings->load.log,
+                            .poll = options->poll,
+                            .context = options->context,
+                            .snapshot_iter = -1};
+    setup s = {.solver = *solver, .loader.log = settings->load.log};
+    cdo_status status = set_up(&s, options, err);
+    cdo_loader_release(&s.loader);
+    cdo_resume_release(&s.resume);
+    if (status != CDO_OK) {
+        cdo_solver_destroy(*solver);
+        *solver = NULL;
+    }
+    return status;
+}
+
+static void release_net(cdo_solver_net_run *run)
+{
+    if (run->net)
+        cdo_net_destroy(run->net);
+    if (run->document)
+        cdo_document_destroy(run->document);
+}
+
+void cdo_solver_destroy(cdo_solver *solver)
+{
+    if (!solver)
+        return;
+    if (solver->engine)
+        cdo_engine_destroy(solver->engine);
+    for (int i = 0; i < solver->test_count; i++)
+        release_net(&solver->tests[i]);
+    release_net(&solver->train);
+    if (solver->document)
+        cdo_document_destroy(solver->document);
+    cdo_pool_release(&solver->pool);
+    cdo_free(solver);
+}
