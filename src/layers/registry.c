@@ -29,8 +29,6 @@ static const struct {
      "ChannelNorm Correlation Correlation1D CustomData DataAugmentation DisparityData FLOWriter "
      "FloatReader FloatWriter FlowAugmentation FlowWarp GenerateAugmentationParameters ImgReader "
      "ImgWriter Mean PFMWriter Resample"},
-    {"SSD's Caffe (weiliu89/caffe)", "AnnotatedData DetectionEvaluate MultiBoxLoss"},
-    {"R-FCN's Caffe (daijifeng001/caffe-rfcn)", "BoxAnnotatorOHEM PSROIPooling"},
     {"DeepLab's and PSPNet's Caffe", "DenseCRF ImageSegData MatWrite SegAccuracy"},
     {"the CRF-RNN fork (torrvision/crfasrnn)", "MultiStageMeanfield"},
     {"the centre loss fork (ydwen/caffe-face)", "CenterLoss"},
@@ -38,6 +36,17 @@ static const struct {
     {"OpenPose's training forks", "CPMData ImResize Nms"},
     {"the ports of YOLO to Caffe", "Region RegionLoss Reorg YoloDetectionOutput Yolov3 "
                                    "Yolov3DetectionOutput"},
+};
+
+/* The detectors that cortado runs but does not train, and the types that only training needs. */
+static const struct {
+    const char *detector, *types;
+} training_types[] = {
+    {"SSD (weiliu89/caffe)", "AnnotatedData DetectionEvaluate MultiBoxLoss"},
+    {"R-FCN (daijifeng001/caffe-rfcn)", "BoxAnnotatorOHEM"},
+    {"Faster R-CNN (rbgirshick/py-faster-rcnn)",
+     "Python:roi_data_layer.layer.RoIDataLayer Python:rpn.anchor_target_layer.AnchorTargetLayer "
+     "Python:rpn.proposal_target_layer.ProposalTargetLayer"},
 };
 
 int cdo_layer_type_count(void)
@@ -92,6 +101,17 @@ static cdo_status refuse_python(cdo_msg proto, cdo_error *err)
                        cdo_msg_string(python, "module"));
 }
 
+static cdo_status refuse_training(cdo_msg proto, const char *name, cdo_error *err)
+{
+    for (int i = 0; i < CDO_COUNT_OF(training_types); i++)
+        if (list_holds(training_types[i].types, name))
+            return cdo_fail_at(err, cdo_msg_place(proto, "type"),
+                               "layer \"%s\" has type \"%s\", which trains or scores %s; cortado "
+                               "has that detector for inference only, so use its deploy net",
+                               cdo_msg_string(proto, "name"), name, training_types[i].detector);
+    return CDO_OK;
+}
+
 enum { FOR_ANY_DIALECT = 1, FOR_THIS_DIALECT = 2, FITS_BOTTOMS = 4 };
 
 /* Ranks types of one name. The number of bottoms comes first: it tells the two Upsamples apart. */
@@ -123,8 +143,10 @@ cdo_status cdo_layer_type_find(cdo_msg proto, const cdo_layer_type **type, cdo_e
         tied = score == best || (tied && score < best);
         best = (int)cdo_max(best, score);
     }
-    if (best < 0)
+    if (best < 0) {
+        CDO_TRY(refuse_training(proto, name, err));
         return python ? refuse_python(proto, err) : refuse_unknown(proto, err);
+    }
     if (tied && !(best & (FOR_ANY_DIALECT | FOR_THIS_DIALECT)))
         return cdo_fail_at(err, cdo_msg_place(proto, "type"),
                            "layer \"%s\" has type \"%s\", which means different things in "
