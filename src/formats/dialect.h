@@ -17,6 +17,12 @@ typedef enum cdo_dialect {
     CDO_SSD = 1 << 6
 } cdo_dialect;
 
+enum {
+    CDO_ALL_DIALECTS = (CDO_SSD << 1) - 1,
+    /* In schema rows only: a field that published models add to any Caffe. */
+    CDO_ADDED = CDO_SSD << 1
+};
+
 const char *cdo_dialect_name(cdo_dialect dialect);
 cdo_status cdo_dialect_parse(const char *name, cdo_dialect *dialect, cdo_error *err);
 

@@ -12,7 +12,8 @@ typedef struct cdo_overrides cdo_overrides;
 
 cdo_status cdo_overrides_create(cdo_overrides **overrides, cdo_error *err);
 void cdo_overrides_destroy(cdo_overrides *overrides);
-/* "max_iter=2" for the solver; "conv1.convolution_param.num_output=8" for a layer. */
+/* "max_iter=2" for the solver; "conv1.convolution_param.num_output=8" for a layer. docs/formats.md
+ * has the whole notation. */
 cdo_status cdo_overrides_add_set(cdo_overrides *overrides, const char *text, cdo_error *err);
 /* "OLD=NEW": a path that starts with OLD starts with NEW instead. */
 cdo_status cdo_overrides_add_remap(cdo_overrides *overrides, const char *text, cdo_error *err);
@@ -28,6 +29,9 @@ typedef struct cdo_load_options {
     cdo_dialect dialect;      /* or CDO_DIALECT_DETECT */
     cdo_overrides *overrides; /* may be NULL */
     const cdo_log *log;       /* may be NULL */
+    /* Optional: cdo_weights.dialect of the weights to be loaded. It settles what the text leaves
+     * open, such as which fork's BN or BatchNorm a bare layer is. */
+    cdo_dialect weights_dialect;
 } cdo_load_options;
 
 /* The root is a NetParameter whose layers are all in `layer`, Input layers included. */

@@ -1,0 +1,57 @@
+/* Protobuf's binary encoding: stepping through the fields of a message, and writing them. */
+#ifndef CDO_FORMATS_WIRE_H
+#define CDO_FORMATS_WIRE_H
+
+#include "base/file.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "floats are copied as files hold them");
+
+enum cdo_wire_type { CDO_VARINT = 0, CDO_FIXED64 = 1, CDO_DELIMITED = 2, CDO_FIXED32 = 5 };
+
+typedef enum cdo_wire_fault { CDO_WIRE_SOUND, CDO_WIRE_CUT, CDO_WIRE_GARBLED } cdo_wire_fault;
+
+typedef struct cdo_wire {
+    const uint8_t *at, *end;
+    cdo_wire_fault fault; /* once set, `at` stays at the start of the bad field */
+} cdo_wire;
+
+typedef struct cdo_wire_field {
+    int number, type;
+    uint64_t varint;
+    const uint8_t *data; /* the payload, of any type */
+    int64_t size;
+} cdo_wire_field;
+
+static inline cdo_wire cdo_wire_over(const uint8_t *data, int64_t size)
+{
+    return (cdo_wire){.at = data, .end = data + size};
+}
+
+/* Both return false at the end of the message, or at a fault. */
+bool cdo_wire_next(cdo_wire *wire, cdo_wire_field *field);
+bool cdo_wire_varint(cdo_wire *wire, uint64_t *value);
+
+static inline bool cdo_wire_is(const cdo_wire_field *field, int number, int type)
+{
+    return field->number == number && field->type == type;
+}
+
+/* Where encoded bytes go: a file, memory, or with neither, nowhere, to count them. A block's length
+ * comes before it, so it is written twice: first to be counted. */
+typedef struct cdo_sink {
+    cdo_writer *writer;
+    uint8_t *memory;
+    int64_t size;
+} cdo_sink;
+
+/* NULL data stands for zeros. */
+void cdo_sink_bytes(cdo_sink *sink, const void *data, int64_t size);
+void cdo_sink_varint(cdo_sink *sink, uint64_t value);
+void cdo_sink_tag(cdo_sink *sink, int number, int type);
+void cdo_sink_int_field(cdo_sink *sink, int number, int64_t value);
+/* The tag and length of a block; its `size` bytes must follow. */
+void cdo_sink_begin_block(cdo_sink *sink, int number, int64_t size);
+void cdo_sink_bytes_field(cdo_sink *sink, int number, const void *data, int64_t size);
+void cdo_sink_text_field(cdo_sink *sink, int number, const char *text);
+
+#endif
