@@ -163,7 +163,7 @@ cdo_status cdo_writer_open(const char *path, cdo_writer **writer, cdo_error *err
     if (stat(path, &info) != 0 || S_ISREG(info.st_mode))
         snprintf(w->temporary, sizeof w->temporary, "%s.%ld-%u.part", path, (long)getpid(),
                  serial++);
-    w->stream = fopen(w->temporary[0] ? w->temporary : path, "wbe");
+    w->stream = fopen(cdo_writer_temporary_path(w), "wbe");
     if (!w->stream) {
         int reason = errno;
         cdo_free(w);
@@ -194,6 +194,11 @@ void cdo_writer_printf(cdo_writer *writer, const char *format, ...)
     va_start(args, format);
     check(writer, vfprintf(writer->stream, format, args) >= 0);
     va_end(args);
+}
+
+const char *cdo_writer_temporary_path(const cdo_writer *writer)
+{
+    return writer->temporary[0] ? writer->temporary : writer->path;
 }
 
 /* Makes the rename itself durable. Some file systems cannot, which loses nothing written. */

@@ -36,6 +36,8 @@ typedef struct cdo_writer cdo_writer;
 cdo_status cdo_writer_open(const char *path, cdo_writer **writer, cdo_error *err);
 void cdo_writer_put(cdo_writer *writer, const void *data, int64_t bytes);
 void cdo_writer_printf(cdo_writer *writer, const char *format, ...) CDO_PRINTF(2, 3);
+/* Where the bytes are going, for a library that must open the file itself. */
+const char *cdo_writer_temporary_path(const cdo_writer *writer);
 /* Syncs and renames; on failure (CDO_SYSTEM) nothing is left behind. */
 cdo_status cdo_writer_commit(cdo_writer *writer, cdo_error *err);
 void cdo_writer_abandon(cdo_writer *writer);
