@@ -99,7 +99,7 @@ cdo_content cdo_content_of(const uint8_t *data, int64_t size)
         return CDO_CONTENT_ARCHIVE;
     if (memcmp(data, zeros, (size_t)cdo_min(size, CDO_COUNT_OF(zeros))) == 0)
         return CDO_CONTENT_ZEROS;
-    if (has_at(data, size, 8, "{") && memcmp(data + 4, zeros, 4) == 0)
+    if (size > 9 && data[8] == '{' && strchr("\"} \n", data[9]) && memcmp(data + 4, zeros, 4) == 0)
         return CDO_CONTENT_SAFETENSORS;
     if (is_wide_text(data, size))
         return CDO_CONTENT_TEXT;

@@ -25,15 +25,15 @@ cdo_hdf5_kind cdo_hdf5_kind_of(cdo_hdf5 *file, const char *name);
 cdo_status cdo_hdf5_list(cdo_hdf5 *file, const char *group, cdo_pool *pool, const char ***names,
                          int *count, cdo_error *err);
 /* Refuses a dataset that is missing (listing those beside it) or does not hold numbers. */
-cdo_status cdo_hdf5_shape(cdo_hdf5 *file, const char *dataset, cdo_shape *shape, cdo_error *err);
+cdo_status cdo_hdf5_shape(cdo_hdf5 *file, const char *name, cdo_shape *shape, cdo_error *err);
 /* `count` entries of axis 0 from `first`, of any numeric type. A scalar has one row. */
-cdo_status cdo_hdf5_read_rows(cdo_hdf5 *file, const char *dataset, int64_t first, int64_t count,
+cdo_status cdo_hdf5_read_rows(cdo_hdf5 *file, const char *name, int64_t first, int64_t count,
                               float *values, cdo_error *err);
 /* A dataset of one number. */
-cdo_status cdo_hdf5_read_int(cdo_hdf5 *file, const char *dataset, int64_t *value, cdo_error *err);
+cdo_status cdo_hdf5_read_int(cdo_hdf5 *file, const char *name, int64_t *value, cdo_error *err);
 /* A string, or a list of bytes, in `pool` with a terminator. `size` may be NULL. */
-cdo_status cdo_hdf5_read_bytes(cdo_hdf5 *file, const char *dataset, cdo_pool *pool,
-                               const char **bytes, int64_t *size, cdo_error *err);
+cdo_status cdo_hdf5_read_bytes(cdo_hdf5 *file, const char *name, cdo_pool *pool, const char **bytes,
+                               int64_t *size, cdo_error *err);
 
 /* Writing follows cdo_writer: under a temporary name, with the first failure remembered and
  * reported by commit. Groups on the way to a name are made as needed. No time is stored. */

@@ -1,3 +1,4 @@
+/* Recognising HDF5, with or without the library. */
 #include "formats/hdf5.h"
 
 #include <string.h>

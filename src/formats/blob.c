@@ -1,0 +1,206 @@
+#include "formats/blob.h"
+
+#include "formats/numbers.h"
+#include "formats/stored.h"
+
+/* The fields of BlobProto, and of the BlobShape inside it. */
+enum {
+    NUM = 1,
+    WIDTH = 4,
+    DATA = 5,
+    DIFF = 6,
+    SHAPE = 7,
+    DOUBLE_DATA = 8,
+    RAW_TYPE = 10,
+    RAW_DATA = 12
+};
+enum { DIM = 1 };
+
+/* How much of the mapped file a copy keeps resident. */
+enum { PIECE_BYTES = 1 << 20 };
+
+static void add_dim(cdo_shape *shape, uint64_t dim)
+{
+    if (shape->rank < CDO_MAX_RANK)
+        shape->dim[shape->rank] = (int64_t)dim;
+    shape->rank = (int)cdo_min(shape->rank, CDO_MAX_RANK) + 1;
+}
+
+/* A rank above CDO_MAX_RANK means that there were too many. */
+static cdo_status read_dims(const cdo_store *store, const cdo_wire_field *block, cdo_shape *shape,
+                            cdo_error *err)
+{
+    cdo_wire wire = cdo_wire_over(block->data, block->size);
+    for (cdo_wire_field field; cdo_wire_next(&wire, &field);) {
+        cdo_wire dims = cdo_wire_over(field.data, field.size); /* packed or not, varints */
+        for (uint64_t dim; field.number == DIM && cdo_wire_varint(&dims, &dim);)
+            add_dim(shape, dim);
+        CDO_TRY(cdo_store_check(store, &dims, err));
+    }
+    return cdo_store_check(store, &wire, err);
+}
+
+/* Values come packed in any number of runs, or one to a field. */
+static bool holds_values(const cdo_wire_field *field, int number)
+{
+    int single = number == DOUBLE_DATA ? CDO_FIXED64 : CDO_FIXED32;
+    int bytes = number == DOUBLE_DATA ? 8 : number == DATA ? 4 : 1;
+    return field->number == number && field->size % bytes == 0 &&
+           (field->type == CDO_DELIMITED || (field->type == single && number != RAW_DATA));
+}
+
+static cdo_status check_values(const cdo_store *store, const cdo_stored_blob *blob, int64_t bytes,
+                               const char *owner, cdo_error *err)
+{
+    if (blob->shape.rank > CDO_MAX_RANK || !cdo_shape_valid(&blob->shape))
+        return cdo_refuse(err,
+                          "\"%s\" is damaged: %s has a negative or huge shape, or over %d axes; "
+                          "download or make it again",
+                          store->path, owner, CDO_MAX_RANK);
+    if (blob->number_type > CDO_F16)
+        return cdo_refuse(err,
+                          "in \"%s\", %s has raw_data_type %d; save it as DOUBLE (0), FLOAT (1) or "
+                          "FLOAT16 (2)",
+                          store->path, owner, blob->number_type);
+    int64_t count = cdo_shape_count(&blob->shape), size = cdo_number_bytes(blob->number_type);
+    if (bytes != count * size)
+        return cdo_refuse(err,
+                          "\"%s\" is damaged or cut off: %s is %s, which takes %" PRId64
+                          " values, but it holds %.15g; download or make it again",
+                          store->path, owner, cdo_shape_text(&blob->shape).text, count,
+                          (double)bytes / (double)size);
+    return CDO_OK;
+}
+
+cdo_status cdo_store_blob(const cdo_store *store, const uint8_t *message, int64_t size,
+                          const char *owner, cdo_stored_blob *blob, cdo_error *err)
+{
+    *blob = (cdo_stored_blob){.file = &store->file, .message = message, .message_bytes = size};
+    cdo_shape legacy = {.rank = 4};
+    int64_t bytes[RAW_DATA + 1] = {0};
+    int raw_type = CDO_F64;
+    cdo_wire wire = cdo_wire_over(message, size);
+    for (cdo_wire_field field; cdo_wire_next(&wire, &field);) {
+        if (field.number <= WIDTH && field.type == CDO_VARINT) {
+            blob->legacy = true;
+            legacy.dim[field.number - NUM] = (int32_t)field.varint;
+        } else if (cdo_wire_is(&field, SHAPE, CDO_DELIMITED)) {
+            CDO_TRY(read_dims(store, &field, &blob->shape, err));
+        } else if (cdo_wire_is(&field, RAW_TYPE, CDO_VARINT)) {
+            raw_type = field.varint > INT32_MAX ? INT32_MAX : (int)field.varint;
+        } else if (field.number <= RAW_DATA && holds_values(&field, field.number)) {
+            bytes[field.number] += field.size;
+        }
+    }
+    CDO_TRY(cdo_store_check(store, &wire, err));
+    if (blob->legacy)
+        blob->shape = legacy;
+    blob->raw = bytes[RAW_DATA] && !bytes[DOUBLE_DATA] && !bytes[DATA];
+    blob->field = blob->raw ? RAW_DATA : bytes[DOUBLE_DATA] ? DOUBLE_DATA : DATA;
+    blob->number_type = blob->raw ? raw_type : bytes[DOUBLE_DATA] ? CDO_F64 : CDO_F32;
+    return check_values(store, blob, bytes[blob->field], owner, err);
+}
+
+cdo_status cdo_stored_blob_read(const cdo_stored_blob *blob, float *values, cdo_error *err)
+{
+    if (blob->hdf5)
+        return cdo_hdf5_read_rows(blob->hdf5, blob->dataset, 0, cdo_shape_dim(&blob->shape, 0),
+                                  values, err);
+    int64_t size = cdo_number_bytes(blob->number_type), left = cdo_shape_count(&blob->shape);
+    const uint8_t *resident = blob->message;
+    cdo_wire wire = cdo_wire_over(blob->message, blob->message_bytes);
+    for (cdo_wire_field field; cdo_wire_next(&wire, &field);) {
+        for (int64_t at = 0; holds_values(&field, blob->field) && at < field.size;
+             at += PIECE_BYTES) {
+            int64_t count = cdo_min(cdo_min(field.size - at, PIECE_BYTES) / size, left);
+            cdo_numbers_to_floats(blob->number_type, field.data + at, count, values);
+            values += count;
+            left -= count;
+            const uint8_t *copied = field.data + at + count * size;
+            if (copied - resident >= PIECE_BYTES || left == 0) {
+                cdo_file_drop_pages(blob->file, resident, copied - resident);
+                resident = copied;
+            }
+        }
+    }
+    return left ? cdo_refuse(err, "a blob's values are damaged, or its file changed while it was "
+                                  "read; make it again")
+                : CDO_OK;
+}
+
+bool cdo_stored_blob_fits(const cdo_stored_blob *blob, const cdo_shape *shape)
+{
+    cdo_shape padded = CDO_SHAPE(1, 1, 1, 1);
+    if (!blob->legacy || shape->rank > padded.rank)
+        return cdo_shape_equal(&blob->shape, shape);
+    for (int i = 0; i < shape->rank; i++)
+        padded.dim[padded.rank - shape->rank + i] = shape->dim[i];
+    return cdo_shape_equal(&blob->shape, &padded);
+}
+
+static void put_dims(cdo_sink *sink, const cdo_shape *shape)
+{
+    for (int i = 0; i < shape->rank; i++)
+        cdo_sink_varint(sink, (uint64_t)shape->dim[i]);
+}
+
+/* In the order of the numbers, as protobuf's own writers have it. */
+static void put_blob(cdo_sink *sink, const cdo_blob_values *blob, bool legacy)
+{
+    int64_t bytes = cdo_shape_count(&blob->shape) * (int64_t)sizeof(float);
+    for (int i = 0; legacy && i < blob->shape.rank; i++)
+        cdo_sink_int_field(sink, NUM + i, blob->shape.dim[i]);
+    if (bytes)
+        cdo_sink_bytes_field(sink, DATA, blob->data, bytes);
+    if (bytes && blob->diff)
+        cdo_sink_bytes_field(sink, DIFF, blob->diff, bytes);
+    if (legacy)
+        return;
+    uint8_t dims[10 * CDO_MAX_RANK], shape[sizeof dims + 2];
+    cdo_sink dims_sink = {.memory = dims}, shape_sink = {.memory = shape};
+    put_dims(&dims_sink, &blob->shape);
+    if (blob->shape.rank)
+        cdo_sink_bytes_field(&shape_sink, DIM, dims, dims_sink.size);
+    cdo_sink_bytes_field(sink, SHAPE, shape, shape_sink.size);
+}
+
+void cdo_sink_blob_field(cdo_sink *sink, int number, const cdo_blob_values *blob)
+{
+    cdo_sink counter = {0};
+    put_blob(&counter, blob, false);
+    cdo_sink_begin_block(sink, number, counter.size);
+    put_blob(sink, blob, false);
+}
+
+static cdo_status read_binaryproto(cdo_store *store, const char *path, cdo_shape *shape,
+                                   float **values, cdo_error *err)
+{
+    cdo_stored_blob blob;
+    CDO_TRY(cdo_store_open(store, path, CDO_CONTENT_BLOB, err));
+    CDO_TRY(cdo_store_blob(store, store->file.data, store->file.size, "its blob", &blob, err));
+    *shape = blob.shape;
+    CDO_TRY(CDO_ALLOC(*values, cdo_shape_count(shape), err));
+    return cdo_stored_blob_read(&blob, *values, err);
+}
+
+cdo_status cdo_binaryproto_read(const char *path, cdo_shape *shape, float **values, cdo_error *err)
+{
+    cdo_store store = {0};
+    *values = NULL;
+    cdo_status status = read_binaryproto(&store, path, shape, values, err);
+    cdo_store_close(&store);
+    if (status != CDO_OK) {
+        cdo_free(*values);
+        *values = NULL;
+    }
+    return status;
+}
+
+cdo_status cdo_binaryproto_write(const char *path, const cdo_shape *shape, const float *values,
+                                 cdo_error *err)
+{
+    cdo_sink sink = {0};
+    CDO_TRY(cdo_writer_open(path, &sink.writer, err));
+    put_blob(&sink, &(cdo_blob_values){.shape = *shape, .data = values}, shape->rank == 4);
+    return cdo_writer_commit(sink.writer, err);
+}
