@@ -1,0 +1,69 @@
+# A thin front for CMake. Each target first installs the Debian packages that it lacks, saying so;
+# CORTADO_SETUP=no turns that off. Everything is written under build/.
+#
+#   make             build/cortado
+#   make demo        train LeNet on Fashion-MNIST
+#   make test        the unit tests, also under ASan and UBSan
+#   make test-full   those, then the demo and an installation
+#   make lint        formatting and static analysis
+#   make install     into PREFIX; install-caffe-links also adds caffe, convert_imageset, ...
+
+JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+PREFIX ?= /usr/local
+CMAKE_FLAGS ?=
+
+# Where CMake runs make, that one gets its jobs from JOBS.
+unexport MAKEFLAGS MFLAGS MAKELEVEL
+configure = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS)
+compile = cmake --build $(1) --parallel $(JOBS)
+check = cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
+
+.PHONY: all demo test test-plain test-sanitize test-full lint format install install-caffe-links \
+        clean
+.NOTPARALLEL:
+
+all:
+	@tools/setup build
+	$(call configure,build)
+	$(call compile,build) --target cortado
+
+demo: all
+	@tools/setup demo
+	examples/lenet/demo
+
+test: test-plain test-sanitize
+
+test-plain:
+	@tools/setup build test
+	$(call configure,build) -DCORTADO_TESTS=ON
+	$(call compile,build)
+	$(call check,build)
+
+test-sanitize:
+	@tools/setup build test
+	$(call configure,build/sanitize) -DCORTADO_TESTS=ON -DCORTADO_SANITIZE=address,undefined
+	$(call compile,build/sanitize)
+	$(call check,build/sanitize)
+
+test-full: test demo
+	$(MAKE) install-caffe-links PREFIX=$(CURDIR)/build/installed
+	build/installed/bin/caffe.bin test -model examples/lenet/net.prototxt -iterations 1 \
+	    -weights "$$(ls -t build/demo/*.caffemodel | head -n 1)" -minloglevel 1
+
+lint:
+	@tools/setup build test lint
+	$(call configure,build) -DCORTADO_TESTS=ON
+	JOBS=$(JOBS) tools/lint
+
+format:
+	@tools/setup lint
+	tools/lint --format
+
+install: all
+	cmake --install build --prefix "$(PREFIX)"
+
+install-caffe-links: install
+	cmake --install build --prefix "$(PREFIX)" --component caffe-links
+
+clean:
+	rm -rf build
