@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -36,6 +37,14 @@ void cdo_buffer_release(cdo_buffer *buffer)
 {
     cdo_free(buffer->data);
     *buffer = (cdo_buffer){0};
+}
+
+cdo_path cdo_path_in(const char *folder, const char *name)
+{
+    cdo_path path;
+    snprintf(path.text, sizeof path.text, "%s%s%s", folder,
+             !folder[0] || cdo_ends_with(folder, "/") ? "" : "/", name);
+    return path;
 }
 
 cdo_status cdo_open_regular(const char *path, int *fd, int64_t *size, cdo_error *err)

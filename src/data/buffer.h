@@ -1,9 +1,12 @@
-/* Bytes that are reused from item to item, so that a loader stops allocating once it is warm. */
+/* Bytes that are reused from item to item, so that a loader stops allocating once it is warm, and
+ * reading files into them. */
 #ifndef CDO_DATA_BUFFER_H
 #define CDO_DATA_BUFFER_H
 
 #include "base/error.h"
 #include "base/size.h"
+
+#include <limits.h>
 
 /* Start from {0}. */
 typedef struct cdo_buffer {
@@ -15,6 +18,13 @@ typedef struct cdo_buffer {
 cdo_status cdo_buffer_resize(cdo_buffer *buffer, int64_t size, cdo_error *err);
 cdo_status cdo_buffer_append(cdo_buffer *buffer, const void *data, int64_t size, cdo_error *err);
 void cdo_buffer_release(cdo_buffer *buffer);
+
+/* One byte more than a path can have, so that one which did not fit is refused when opened. */
+typedef struct cdo_path {
+    char text[PATH_MAX + 1];
+} cdo_path;
+
+cdo_path cdo_path_in(const char *folder, const char *name);
 
 /* Opens a regular file for reading. Anything else is refused, since a pipe could block for ever. */
 cdo_status cdo_open_regular(const char *path, int *fd, int64_t *size, cdo_error *err);

@@ -248,13 +248,15 @@ static cdo_status take_classes(const cdo_raster *raster, cdo_error *err)
     for (int64_t i = 0; i < count; i++) {
         int value = sample_at(raster, i * samples);
         if (samples >= 3) {
-            int green = sample_at(raster, i * samples + 1), red = sample_at(raster, i * samples + 2);
+            int green = sample_at(raster, i * samples + 1),
+                red = sample_at(raster, i * samples + 2);
             if (green != value || red != value)
-                return cdo_refuse(err,
-                                  "it is painted in colours, such as RGB (%d, %d, %d) at row %" PRId64
-                                  ", column %" PRId64 "; save the class numbers as a grey or "
-                                  "palette PNG",
-                                  red, green, value, i / mask->width, i % mask->width);
+                return cdo_refuse(
+                    err,
+                    "it is painted in colours, such as RGB (%d, %d, %d) at row %" PRId64
+                    ", column %" PRId64 "; save the class numbers as a grey or "
+                    "palette PNG",
+                    red, green, value, i / mask->width, i % mask->width);
         }
         classes[i] = (uint16_t)(grey_palette ? raster->palette[value][0] : value);
         stretched = stretched && value % 257 == 0;

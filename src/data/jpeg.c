@@ -97,7 +97,8 @@ static void cmyk_to_bgr(cdo_raster *raster, bool adobe)
         memcpy(ink, image->pixels.data + 4 * i, sizeof ink);
         int key = ink[3] ^ flip;
         for (int c = 0; c < 3; c++)
-            image->pixels.data[3 * i + c] = (uint8_t)(key - ((255 - (ink[2 - c] ^ flip)) * key >> 8));
+            image->pixels.data[3 * i + c] =
+                (uint8_t)(key - ((255 - (ink[2 - c] ^ flip)) * key >> 8));
     }
     image->channels = raster->samples = 3;
     image->pixels.size = 3 * count;

@@ -61,7 +61,8 @@ static void read_palette_and_exif(const session *s, cdo_raster *raster)
     if (png_get_color_type(s->png, s->info) == PNG_COLOR_TYPE_PALETTE)
         png_get_PLTE(s->png, s->info, &colours, &raster->palette_size);
     for (int i = 0; colours && i < raster->palette_size; i++)
-        memcpy(raster->palette[i], (uint8_t[]){colours[i].blue, colours[i].green, colours[i].red}, 3);
+        memcpy(raster->palette[i], (uint8_t[]){colours[i].blue, colours[i].green, colours[i].red},
+               3);
 #ifdef PNG_eXIf_SUPPORTED
     png_bytep exif;
     png_uint_32 exif_size;
@@ -76,9 +77,9 @@ static cdo_status read_pixels(session *s, cdo_raster *raster)
     png_set_read_fn(s->png, s, take_input);
     png_read_info(s->png, s->info);
     read_palette_and_exif(s, raster);
-    CDO_TRY(cdo_raster_reset(raster, png_get_image_height(s->png, s->info),
-                             png_get_image_width(s->png, s->info), png_get_channels(s->png, s->info),
-                             (1 << png_get_bit_depth(s->png, s->info)) - 1, s->err));
+    CDO_TRY(cdo_raster_reset(
+        raster, png_get_image_height(s->png, s->info), png_get_image_width(s->png, s->info),
+        png_get_channels(s->png, s->info), (1 << png_get_bit_depth(s->png, s->info)) - 1, s->err));
     png_set_packing(s->png);
     png_set_bgr(s->png);
     int passes = png_set_interlace_handling(s->png);
@@ -132,8 +133,8 @@ static void write_pixels(session *s, const cdo_image *image)
 {
     png_set_write_fn(s->png, s, give_output, flush_output);
     png_set_IHDR(s->png, s->info, (png_uint_32)image->width, (png_uint_32)image->height, 8,
-                 image->channels == 1 ? PNG_COLOR_TYPE_GRAY : PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
-                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+                 image->channels == 1 ? PNG_COLOR_TYPE_GRAY : PNG_COLOR_TYPE_RGB,
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     /* Photographs gain little from slower settings. */
     png_set_filter(s->png, PNG_FILTER_TYPE_BASE, PNG_FILTER_SUB);
     png_set_compression_level(s->png, Z_BEST_SPEED);

@@ -29,8 +29,8 @@ static tap tap_at(int64_t index, int64_t old_size, int64_t new_size)
 }
 
 /* Gives values times 128. Inlined for a constant channel count. */
-static inline void blend_across(const uint8_t *restrict row, const tap *restrict taps, int64_t width,
-                                int64_t channels, int16_t *restrict out)
+static inline void blend_across(const uint8_t *restrict row, const tap *restrict taps,
+                                int64_t width, int64_t channels, int16_t *restrict out)
 {
     for (int64_t x = 0; x < width; x++) {
         const uint8_t *a = row + taps[x].at[0] * channels, *b = row + taps[x].at[1] * channels;

@@ -1,0 +1,76 @@
+#include "data/dataset.h"
+
+static bool is_allowed(const cdo_label_range *range, float label)
+{
+    return (label >= 0 && label < (float)range->classes) ||
+           (range->has_ignore && label == (float)range->ignore);
+}
+
+/* A vectorised first look, as a mask has a label for every pixel. */
+static bool is_clean_mask(const cdo_label_range *range, const uint16_t *labels, int64_t count)
+{
+    int classes = (int)cdo_min(range->classes, UINT16_MAX + 1), faults = 0;
+    int ignore = range->has_ignore ? (int)cdo_clamp(range->ignore, -1, UINT16_MAX + 1) : -1;
+    for (int64_t i = 0; i < count; i++)
+        faults |= (labels[i] >= classes) & (labels[i] != ignore);
+    return !faults;
+}
+
+cdo_status cdo_label_range_check(const cdo_label_range *range, const cdo_view *labels,
+                                 cdo_error *err)
+{
+    int64_t count = labels->channels * labels->height * labels->width, at = 0;
+    if (!range->classes ||
+        (labels->type == CDO_UINT16 && is_clean_mask(range, labels->data, count)))
+        return CDO_OK;
+    while (at < count && is_allowed(range, cdo_view_value(labels, at)))
+        at++;
+    if (at == count)
+        return CDO_OK;
+    double label = cdo_view_value(labels, at);
+    int64_t pixel = labels->interleaved ? at / labels->channels : at;
+    (void)cdo_refuse(err, "label %.10g", label);
+    if (count > 1)
+        cdo_error_append(err, " at row %" PRId64 ", column %" PRId64,
+                         pixel / labels->width % labels->height, pixel % labels->width);
+    cdo_error_append(err, " is outside 0 to %" PRId64 ", the %" PRId64 " classes of layer \"%s\"",
+                     range->classes - 1, range->classes, range->reader);
+    if (range->has_ignore)
+        cdo_error_append(err, ", and is not its ignore_label %" PRId64, range->ignore);
+    if (count > 1)
+        return cdo_error_append(err,
+                                "; remap the values to class numbers, or set ignore_label: %.10g. "
+                                "JPEG and smooth resizing blur a mask's edges into other values",
+                                label);
+    return cdo_error_append(err,
+                            "; number the classes from 0, raise num_output, or set ignore_label");
+}
+
+cdo_status cdo_loader_set_label(cdo_loader *loader, int64_t label, const cdo_label_range *range,
+                                cdo_error *err)
+{
+    loader->label = (float)label;
+    loader->labels = (cdo_view){&loader->label, CDO_FLOAT32, 1, 1, 1, false};
+    return cdo_label_range_check(range, &loader->labels, err);
+}
+
+int64_t cdo_loader_bytes(const cdo_loader *loader)
+{
+    return loader->picture.pixels.capacity + loader->picture.spare.capacity +
+           loader->mask.pixels.capacity + loader->mask.spare.capacity + loader->floats.capacity;
+}
+
+void cdo_loader_release(cdo_loader *loader)
+{
+    cdo_image_release(&loader->picture);
+    cdo_image_release(&loader->mask);
+    cdo_buffer_release(&loader->floats);
+    cdo_cursor_close(loader->cursor);
+    *loader = (cdo_loader){0};
+}
+
+void cdo_dataset_close(cdo_dataset *dataset)
+{
+    if (dataset)
+        dataset->close(dataset);
+}

@@ -1,0 +1,225 @@
+#include "data/list.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_LIST_BYTES = INT32_MAX - 1, MAX_NUMBER_BYTES = 64 };
+
+static const char spaces[] = " \t";
+
+static int put_utf8(uint32_t code, uint8_t *out)
+{
+    int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+    out[0] = (uint8_t)((tail ? 0xff80 >> tail : 0) | code >> 6 * tail);
+    for (int i = 1; i <= tail; i++)
+        out[i] = (uint8_t)(0x80 | (code >> 6 * (tail - i) & 0x3f));
+    return tail + 1;
+}
+
+/* PowerShell's `>` and a spreadsheet's "Unicode text" write UTF-16. */
+static cdo_status from_utf16(cdo_buffer *text, const cdo_file *file, cdo_error *err)
+{
+    CDO_TRY(cdo_buffer_resize(text, file->size / 2 * 3, err));
+    bool big = file->data[0] == 0xfe;
+    text->size = 0;
+    for (int64_t at = 0; at + 2 <= file->size; at += 2) {
+        uint32_t code = (uint32_t)cdo_unpack(file->data + at, 2, big);
+        if (code >> 10 == 0xd800 >> 10 && at + 4 <= file->size) {
+            at += 2;
+            code = 0x10000 + ((code & 0x3ff) << 10 | (cdo_unpack(file->data + at, 2, big) & 0x3ff));
+        }
+        text->size += put_utf8(code, text->data + text->size);
+    }
+    return CDO_OK;
+}
+
+static cdo_status load_text(cdo_list *list, cdo_error *err)
+{
+    cdo_file file;
+    CDO_TRY(cdo_file_open(&file, list->path, MAX_LIST_BYTES, err));
+    uint64_t mark = file.size >= 2 ? cdo_unpack(file.data, 2, true) : 0;
+    cdo_status status;
+    if (mark == 0xfffe || mark == 0xfeff)
+        status = from_utf16(&list->text, &file, err);
+    else if ((status = cdo_buffer_resize(&list->text, file.size + 1, err)) == CDO_OK)
+        memcpy(list->text.data, file.data, (size_t)--list->text.size);
+    cdo_file_close(&file);
+    CDO_TRY(status);
+    if (memchr(list->text.data, '\0', (size_t)list->text.size))
+        return cdo_refuse(err, "\"%s\" is a binary file; name a text file with one entry a line",
+                          list->path);
+    return cdo_buffer_append(&list->text, "", 1, err);
+}
+
+/* Joined files carry a byte order mark in the middle, too. */
+static char *trim(char *start, char *end)
+{
+    while (end > start && (end[-1] == ' ' || end[-1] == '\t'))
+        end--;
+    *end = '\0';
+    if (cdo_starts_with(start, "\xef\xbb\xbf"))
+        start += 3;
+    return start + strspn(start, spaces);
+}
+
+cdo_status cdo_list_read(cdo_list *list, const char *path, cdo_list_base base, cdo_error *err)
+{
+    *list = (cdo_list){.path = path, .base = {base.root ? base.root : "", base.overrides}};
+    CDO_TRY(load_text(list, err));
+    char *text = (char *)list->text.data;
+    int64_t most = 0;
+    for (char *at = text + strspn(text, "\r\n"); *at; at += strspn(at, "\r\n"), most++)
+        at += strcspn(at, "\r\n");
+    CDO_TRY(CDO_ALLOC(list->entries, most, err));
+    int32_t line = 1;
+    for (char *start = text; *start; line++) {
+        char *end = start + strcspn(start, "\r\n");
+        char *next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
+        start = trim(start, end);
+        if (*start)
+            list->entries[list->count++] = (cdo_list_entry){.text = start, .line = line};
+        start = next;
+    }
+    if (list->count == 0)
+        return cdo_refuse(err, "the list \"%s\" is empty; write one entry a line", path);
+    return CDO_OK;
+}
+
+void cdo_list_release(cdo_list *list)
+{
+    cdo_free(list->entries);
+    cdo_buffer_release(&list->text);
+    *list = (cdo_list){0};
+}
+
+int64_t cdo_list_bytes(const cdo_list *list)
+{
+    return list->text.capacity + list->count * (int64_t)sizeof *list->entries;
+}
+
+bool cdo_parse_number(const char *text, const char *end, double *value)
+{
+    if (text == end || end - text > MAX_NUMBER_BYTES ||
+        text + strspn(text, "0123456789+-.eE") < end)
+        return false;
+    char *stop;
+    *value = strtod(text, &stop);
+    return stop == end && isfinite(*value);
+}
+
+static char *last_field(char *text)
+{
+    char *field = text + strlen(text);
+    while (field > text && !strchr(spaces, field[-1]))
+        field--;
+    return field;
+}
+
+bool cdo_list_try_label(cdo_list_entry *entry)
+{
+    char *field = last_field(entry->text);
+    double label;
+    if (field == entry->text || !cdo_parse_number(field, field + strlen(field), &label) ||
+        label != floor(label) || fabs(label) > INT32_MAX)
+        return false;
+    entry->label = (int32_t)label;
+    entry->text = trim(entry->text, field);
+    return true;
+}
+
+static cdo_status refuse_fields(const cdo_list *list, int64_t index, const char *second,
+                                const char *example, cdo_error *err)
+{
+    const char *text = list->entries[index].text;
+    return cdo_fail_at(err, cdo_list_place(list, index),
+                       "\"%.300s\" has no %s; write an image's path, a space%s and the %s, as in "
+                       "\"cat.jpg %s\"",
+                       text, second, strpbrk(text, ",;") ? " (not a comma or semicolon)" : "",
+                       second, example);
+}
+
+cdo_status cdo_list_split_labels(cdo_list *list, cdo_error *err)
+{
+    for (int64_t i = 0; i < list->count; i++) {
+        char *text = list->entries[i].text;
+        if (cdo_list_try_label(&list->entries[i]))
+            continue;
+        if (last_field(text) == text)
+            return refuse_fields(list, i, "label", "3", err);
+        return cdo_fail_at(
+            err, cdo_list_place(list, i),
+            "the label \"%.100s\" in \"%.300s\" is not a whole number; end each line "
+            "with its class number, counting from 0, and remove any heading",
+            last_field(text), text);
+    }
+    return CDO_OK;
+}
+
+/* The first gap that ends the name of a file, or else the first that follows a dot, for the sake
+ * of the message about the missing file. NULL if there is no gap. */
+static char *find_gap(const cdo_list *list, char *text)
+{
+    char *first = strpbrk(text, spaces);
+    if (!first || first + strspn(first, spaces) == last_field(text))
+        return first;
+    for (char *gap = first; gap && gap - text < PATH_MAX;
+         gap = strpbrk(gap + strspn(gap, spaces), spaces)) {
+        char kept = *gap;
+        *gap = '\0';
+        cdo_path path = cdo_list_locate(list, text);
+        *gap = kept;
+        if (cdo_path_exists(path.text) && !cdo_path_is_folder(path.text))
+            return gap;
+    }
+    char *after_dot = strpbrk(text + strcspn(text, "."), spaces);
+    return after_dot ? after_dot : first;
+}
+
+cdo_status cdo_list_split_masks(cdo_list *list, cdo_error *err)
+{
+    for (int64_t i = 0; i < list->count; i++) {
+        cdo_list_entry *entry = &list->entries[i];
+        char *gap = find_gap(list, entry->text);
+        if (!gap)
+            return refuse_fields(list, i, "mask", "cat_mask.png", err);
+        entry->mask_at = (int32_t)(gap + strspn(gap, spaces) - entry->text);
+        *gap = '\0';
+    }
+    return CDO_OK;
+}
+
+cdo_path cdo_list_locate(const cdo_list *list, const char *listed)
+{
+    cdo_path path;
+    char remapped[sizeof path.text];
+    snprintf(path.text, sizeof path.text, "%s%s", list->base.root,
+             cdo_overrides_remap(list->base.overrides, listed, remapped, sizeof remapped));
+    return path;
+}
+
+static const char *remedy_for_missing(const cdo_list *list, const char *listed)
+{
+    const char *root = list->base.root;
+    if (root[0] && !cdo_ends_with(root, "/") && listed[0] != '/' && cdo_path_is_folder(root))
+        return "end the root folder with a /";
+    if (strchr(listed, '\\'))
+        return "write / between folders, not \\";
+    if (listed[0] == '"' || listed[0] == '\'')
+        return "write paths without quotes, even those with spaces";
+    if (cdo_ends_with(listed, ",") || cdo_ends_with(listed, ";"))
+        return "separate fields with spaces alone";
+    return "correct the line, or redirect moved files with --remap OLD=NEW";
+}
+
+cdo_status cdo_list_blame(const cdo_list *list, int64_t index, const char *listed, cdo_error *err)
+{
+    if (!cdo_path_exists(cdo_list_locate(list, listed).text))
+        cdo_error_append(err, "; %s", remedy_for_missing(list, listed));
+    return cdo_error_prefix(err, (cdo_place){0}, "%s:%d", list->path, list->entries[index].line);
+}
