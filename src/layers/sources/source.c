@@ -1,0 +1,143 @@
+#include "layers/sources/source.h"
+
+#include "base/system.h"
+
+cdo_status cdo_source_read_basics(const cdo_layer *layer, const char *field, const char **path,
+                                  int64_t *batch, cdo_error *err)
+{
+    cdo_msg options = cdo_msg_child(layer->proto, field);
+    *path = cdo_msg_string(options, "source");
+    if (!**path)
+        return cdo_layer_fail_at(layer, options.place, err,
+                                 "no source is given; write %s { source: \"PATH\" }", field);
+    return cdo_option_positive(layer, options, "batch_size", batch, err);
+}
+
+void cdo_source_note_ignored(const cdo_layer *layer, cdo_msg options, const char *const *fields,
+                             const char *remedy)
+{
+    for (; *fields; fields++)
+        if (cdo_msg_has(options, *fields))
+            cdo_note(layer->context->log,
+                     "layer \"%s\": %s does nothing where it is, as in Caffe; %s", layer->name,
+                     *fields, remedy);
+}
+
+cdo_status cdo_source_refuse_unsupported(const cdo_layer *layer, cdo_msg options,
+                                         const char *const *fields, cdo_error *err)
+{
+    for (; *fields; fields++)
+        if (cdo_msg_has(options, *fields))
+            return cdo_layer_fail_at(layer, cdo_msg_place(options, *fields), err,
+                                     "%s is from a fork of Caffe, and this layer does not support "
+                                     "it; remove it, or prepare the data that way beforehand",
+                                     *fields);
+    return CDO_OK;
+}
+
+cdo_status cdo_source_begin(cdo_layer *layer, const char *field, cdo_feed_options *feed,
+                            cdo_error *err)
+{
+    static const char *const augmentations[] = {"crop_size_h",
+                                                "crop_size_w",
+                                                "crop_h",
+                                                "crop_w",
+                                                "fix_crop",
+                                                "multi_scale",
+                                                "is_flow",
+                                                "img_rand_resize_lower",
+                                                "rand_resize_ratio_lower",
+                                                "vertical_stretch_lower",
+                                                "horizontal_stretch_lower",
+                                                "resize_param",
+                                                "noise_param",
+                                                "distort_param",
+                                                "expand_param",
+                                                NULL};
+    cdo_source *s = layer->state;
+    int threads = layer->context->threads;
+    *feed = (cdo_feed_options){.transform = &s->transform,
+                               .random = layer->random,
+                               .threads = threads > 0 ? threads : cdo_usable_cores()};
+    CDO_TRY(cdo_source_read_basics(layer, field, &feed->source, &feed->batch, err));
+    cdo_msg transform = cdo_msg_child(layer->proto, "transform_param");
+    CDO_TRY(cdo_source_refuse_unsupported(layer, transform, augmentations, err));
+    if (cdo_transform_read(&s->transform, transform, layer->phase == CDO_TRAIN, err) != CDO_OK)
+        return cdo_layer_blame(layer, cdo_msg_place(transform, "mean_file"), err);
+    return CDO_OK;
+}
+
+cdo_status cdo_source_start(cdo_layer *layer, const char *field, cdo_feed_options *feed,
+                            cdo_status opened, cdo_error *err)
+{
+    cdo_source *s = layer->state;
+    feed->dataset = s->dataset;
+    if (opened != CDO_OK || cdo_feed_open(feed, &s->feed, err) != CDO_OK)
+        return cdo_layer_blame(layer, cdo_msg_place(cdo_msg_child(layer->proto, field), "source"),
+                               err);
+    layer->held_bytes = cdo_feed_held_bytes(s->feed);
+    return CDO_OK;
+}
+
+cdo_label_range cdo_source_label_range(const cdo_layer *layer, int top)
+{
+    if (top >= layer->top_count || !layer->top_labels[top].classes)
+        return (cdo_label_range){0};
+    const cdo_label_rule *rule = &layer->top_labels[top];
+    return (cdo_label_range){rule->classes, rule->has_ignore, rule->ignore, rule->reader->name};
+}
+
+static cdo_feed *feed_of(const cdo_layer *layer)
+{
+    cdo_source *s = layer->state;
+    if (!s->knows_labels)
+        cdo_feed_expect_labels(s->feed, cdo_source_label_range(layer, 0),
+                               cdo_source_label_range(layer, 1));
+    s->knows_labels = true;
+    return s->feed;
+}
+
+static cdo_status blamed(const cdo_layer *layer, cdo_status status, cdo_error *err)
+{
+    return status == CDO_OK ? CDO_OK : cdo_layer_blame(layer, layer->proto.place, err);
+}
+
+cdo_status cdo_source_shape(const cdo_layer *layer, const cdo_shape *in, cdo_shape *out,
+                            cdo_error *err)
+{
+    (void)in, (void)err;
+    const cdo_source *s = layer->state;
+    out[0] = cdo_feed_shape(s->feed);
+    const int64_t *dim = out[0].dim;
+    if (layer->top_count > 1)
+        out[1] = s->dataset->has_masks ? CDO_SHAPE(dim[0], 1, dim[2], dim[3]) : CDO_SHAPE(dim[0]);
+    return CDO_OK;
+}
+
+cdo_status cdo_source_forward(const cdo_call *call, cdo_error *err)
+{
+    float *labels = call->output_count > 1 ? call->y[1].data : NULL;
+    return blamed(call->layer,
+                  cdo_feed_read(feed_of(call->layer), call->pass, call->y[0].data, labels,
+                                call->threads, err),
+                  err);
+}
+
+cdo_status cdo_source_peek(cdo_layer *layer, int64_t pass, bool *reshaped, cdo_error *err)
+{
+    return blamed(layer, cdo_feed_peek(feed_of(layer), pass, reshaped, err), err);
+}
+
+cdo_status cdo_source_scan(cdo_layer *layer, cdo_span passes, cdo_threads *threads, cdo_error *err)
+{
+    return blamed(layer, cdo_feed_scan(feed_of(layer), passes, threads, layer->context->log, err),
+                  err);
+}
+
+void cdo_source_release(cdo_layer *layer)
+{
+    cdo_source *s = layer->state;
+    cdo_feed_close(s->feed);
+    cdo_dataset_close(s->dataset);
+    cdo_transform_release(&s->transform);
+}
