@@ -36,6 +36,12 @@ cdo_status cdo_loss_setup_labelled(cdo_layer *layer, const cdo_shape *in, cdo_er
 /* Checks the labels of such a layer. */
 cdo_status cdo_loss_check_sample_labels(const cdo_call *call, cdo_error *err);
 
+/* A probability held to Caffe's floor for logarithms. A NaN stays one. */
+static inline float cdo_loggable(float p)
+{
+    return p < 1e-20f ? 1e-20f : p;
+}
+
 /* The number of samples in bottom 0, as a divisor. */
 static inline double cdo_loss_samples(const cdo_call *call)
 {

@@ -43,9 +43,9 @@ static cdo_status pooling_setup(cdo_layer *layer, const cdo_shape *in, cdo_error
     cdo_pooling *window = &layer->operation.pooling;
     CDO_TRY(read_window(layer, options, window, err));
     p->method = cdo_pooler_method_read(layer, options);
-    /* Three spellings, from BVLC, the PyTorch ports and NVIDIA. */
-    p->round_down = cdo_msg_enum_is(options, "round_mode", "FLOOR") ||
-                    !cdo_msg_bool(options, "ceil_mode") || cdo_msg_bool(options, "torch_pooling");
+    /* ceil_mode is from the ports of PyTorch nets. */
+    p->round_down =
+        cdo_msg_enum_is(options, "round_mode", "FLOOR") || !cdo_msg_bool(options, "ceil_mode");
     if (layer->top_count > 1 && p->method != CDO_TAKE_MAXIMUM)
         return cdo_layer_fail_at(layer, cdo_msg_place(options, "pool"), err,
                                  "pool is %s, but only MAX gives a mask; remove the top \"%s\"",
