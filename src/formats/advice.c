@@ -11,7 +11,7 @@ static const struct {
      "mat_write_param mat_read_param label_type ",
      "DeepLab's Caffe"},
     {" multi_stage_meanfield_param ", "CRF-as-RNN's Caffe"},
-    {" psroi_pooling_param box_annotator_ohem_param ", "R-FCN's Caffe"},
+    {" box_annotator_ohem_param ", "R-FCN's Caffe"},
     {" roi_align_param ", "the Mask R-CNN ports of Caffe"},
     {" center_loss_param ", "caffe-face"},
     {" margin_inner_product_param ", "SphereFace's Caffe"},

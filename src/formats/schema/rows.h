@@ -69,7 +69,7 @@ extern const cdo_message_type cdo_schema_resize, cdo_schema_noise, cdo_schema_em
     cdo_schema_distortion, cdo_schema_expansion, cdo_schema_roi_pooling, cdo_schema_annotated_data,
     cdo_schema_multibox_loss, cdo_schema_prior_box, cdo_schema_detection_output,
     cdo_schema_detection_evaluate, cdo_schema_detectnet_ground_truth,
-    cdo_schema_detectnet_augmentation;
+    cdo_schema_detectnet_augmentation, cdo_schema_psroi_pooling, cdo_schema_proposal;
 extern const cdo_message_type cdo_schema_augmentation, cdo_schema_downsample,
     cdo_schema_coeff_schedule, cdo_schema_correlation, cdo_schema_mean, cdo_schema_resample,
     cdo_schema_spatial_transformer, cdo_schema_power_file, cdo_schema_flow_transformer,
