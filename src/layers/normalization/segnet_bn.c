@@ -5,10 +5,6 @@
 static cdo_status segnet_bn_setup(cdo_layer *layer, const cdo_shape *in, cdo_error *err)
 {
     cdo_msg options = cdo_msg_child(layer->proto, "bn_param");
-    if (options.dialect == CDO_ACTION)
-        return cdo_layer_fail(layer, err,
-                              "the action recognition fork's BN, with running statistics, is not "
-                              "supported; use a BatchNorm and a Scale layer");
     bool learns = cdo_msg_enum_is(options, "bn_mode", "LEARN");
     if (!learns && layer->top_count > 1)
         return cdo_layer_fail_at(layer, cdo_msg_place(options, "bn_mode"), err,
