@@ -31,7 +31,10 @@ MESSAGE(convolution, "ConvolutionParameter",
     UINT32(dilation_w, 18, ACTION),
     ENUM(cudnn_convolution_algo_seeker, 19, algorithm_seeker, NVCAFFE | NVCAFFE17,
          .text = "FINDEX"),
-    STRING(conv_algos_override, 20, NVCAFFE17, .text = "-1,-1,-1"));
+    STRING(conv_algos_override, 20, NVCAFFE17, .text = "-1,-1,-1"),
+    BLOCK(pad_shape, 7777, blob_shape, ADDED),
+    BLOCK(kernel_shape, 7778, blob_shape, ADDED),
+    BLOCK(stride_shape, 7779, blob_shape, ADDED));
 
 MESSAGE(inner_product, "InnerProductParameter",
     UINT32(num_output, 1, ALL),
@@ -68,7 +71,10 @@ MESSAGE(pooling, "PoolingParameter",
     BOOL(global_pooling, 12, ALL),
     BOOL(ceil_mode, 13, ADDED, .value = true),
     ENUM(round_mode, 13, round_mode, BVLC),
-    BOOL(torch_pooling, 40, NVCAFFE17 | ADDED));
+    BOOL(torch_pooling, 40, NVCAFFE17 | ADDED),
+    BLOCK(pad_shape, 7777, blob_shape, ADDED),
+    BLOCK(kernel_shape, 7778, blob_shape, ADDED),
+    BLOCK(stride_shape, 7779, blob_shape, ADDED));
 
 MESSAGE(mvn, "MVNParameter",
     BOOL(normalize_variance, 1, ALL, .value = true),

@@ -295,3 +295,11 @@ const cdo_layer_type cdo_layer_convolution_depthwise = {
     .setup = one_filter_a_channel_setup,
     CONVOLUTION_FIELDS,
 };
+
+const cdo_layer_type cdo_layer_nd_convolution = {
+    .name = "NdConvolution",
+    .summary = "Convolution under the name that C3D's ports give it, with kernel_shape, "
+               "stride_shape and pad_shape.",
+    .setup = convolution_setup,
+    CONVOLUTION_FIELDS,
+};

@@ -63,8 +63,8 @@ typedef struct patch {
     int64_t pitch, padded_size;
 } patch;
 
-static cdo_span cut_axis(const cdo_pooling *window, int axis, int64_t index, int64_t size,
-                         int64_t *padded_size)
+cdo_span cdo_pooler_cut(const cdo_pooling *window, int axis, int64_t index, int64_t size,
+                        int64_t *padded_size)
 {
     int64_t begin = index * window->stride[axis] - window->pad[axis];
     int64_t end = cdo_min(begin + window->kernel[axis], size + window->pad[axis]);
@@ -75,8 +75,8 @@ static cdo_span cut_axis(const cdo_pooling *window, int axis, int64_t index, int
 static patch patch_at(const job *j, int64_t row, int64_t column)
 {
     patch p = {.pitch = j->width, .padded_size = 1};
-    p.rows = cut_axis(&j->pooler->window, 0, row, j->height, &p.padded_size);
-    p.columns = cut_axis(&j->pooler->window, 1, column, j->width, &p.padded_size);
+    p.rows = cdo_pooler_cut(&j->pooler->window, 0, row, j->height, &p.padded_size);
+    p.columns = cdo_pooler_cut(&j->pooler->window, 1, column, j->width, &p.padded_size);
     return p;
 }
 

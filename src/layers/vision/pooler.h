@@ -24,6 +24,10 @@ cdo_pooler_method cdo_pooler_method_read(cdo_layer *layer, cdo_msg options);
 cdo_status cdo_pooler_check_input(const cdo_layer *layer, const cdo_shape *in, cdo_error *err);
 /* The number of windows along height (0) or width (1); below 1 if none fits. */
 int64_t cdo_pooler_windows(const cdo_pooling *window, int axis, int64_t size, bool round_down);
+/* The part of window `index` that lies inside an axis. Multiplies `padded_size` by the length of
+ * the part inside the padded axis. */
+cdo_span cdo_pooler_cut(const cdo_pooling *window, int axis, int64_t index, int64_t size,
+                        int64_t *padded_size);
 cdo_workspace cdo_pooler_workspace(cdo_pooler_method method, const cdo_shape *out);
 
 /* A second top, if any, gets each winner's position in its plane. */

@@ -1,9 +1,12 @@
 #include "layers/vision/window.h"
 
-const cdo_axis_setting cdo_kernel_setting = {"kernel_size", "kernel_h", "kernel_w", 1, 0};
-const cdo_axis_setting cdo_stride_setting = {"stride", "stride_h", "stride_w", 1, 1};
-const cdo_axis_setting cdo_pad_setting = {"pad", "pad_h", "pad_w", 0, 0};
-static const cdo_axis_setting dilation_setting = {"dilation", "dilation_h", "dilation_w", 1, 1};
+const cdo_axis_setting cdo_kernel_setting = {"kernel_size", "kernel_h", "kernel_w", 1, 0,
+                                             "kernel_shape"};
+const cdo_axis_setting cdo_stride_setting = {"stride", "stride_h", "stride_w",
+                                             1,        1,          "stride_shape"};
+const cdo_axis_setting cdo_pad_setting = {"pad", "pad_h", "pad_w", 0, 0, "pad_shape"};
+static const cdo_axis_setting dilation_setting = {"dilation", "dilation_h", "dilation_w", 1,
+                                                  1,          NULL};
 
 static cdo_status read_pair(const cdo_layer *layer, cdo_msg options, const cdo_axis_setting *s,
                             int axes, int64_t *values, cdo_error *err)
@@ -29,7 +32,17 @@ cdo_status cdo_axis_setting_read(const cdo_layer *layer, cdo_msg options,
     const char *field = setting->field;
     if (cdo_msg_has(options, setting->height) || cdo_msg_has(options, setting->width))
         return read_pair(layer, options, setting, axes, values, err);
-    int count = cdo_msg_count(options, field);
+    cdo_msg holder = options;
+    const char *list = field;
+    if (setting->shape && cdo_msg_has(options, setting->shape)) {
+        if (cdo_msg_has(options, field))
+            return cdo_layer_fail_at(layer, cdo_msg_place(options, field), err,
+                                     "both %s and %s are set; keep one", field, setting->shape);
+        field = setting->shape;
+        holder = cdo_msg_child(options, field);
+        list = "dim";
+    }
+    int count = cdo_msg_count(holder, list);
     if (count > 1 && count != axes)
         return cdo_layer_fail_at(layer, cdo_msg_place(options, field), err,
                                  "%s is given %d times, but the input has %d spatial axes; give "
@@ -40,8 +53,8 @@ cdo_status cdo_axis_setting_read(const cdo_layer *layer, cdo_msg options,
                                  field, setting->height, setting->width);
     for (int i = 0; i < axes; i++) {
         values[i] = count == 0   ? setting->unwritten
-                    : count == 1 ? cdo_msg_int(options, field)
-                                 : cdo_msg_int_at(options, field, i);
+                    : count == 1 ? cdo_msg_int(holder, list)
+                                 : cdo_msg_int_at(holder, list, i);
         if (values[i] < setting->min || values[i] > INT32_MAX)
             return cdo_layer_fail_at(layer, cdo_msg_place(options, field), err,
                                      "%s is %" PRId64 "; it must be from %" PRId64 " to %d", field,

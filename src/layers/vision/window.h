@@ -5,11 +5,12 @@
 
 #include "layers/options.h"
 
-/* Reads a setting that is written once, once for each axis, or as STEM_h and STEM_w. An unwritten
- * one is `unwritten`; if that is below `min`, it must be written. */
+/* Reads a setting that is written once, once for each axis, as STEM_h and STEM_w, or as the
+ * BlobShape of C3D's ports. An unwritten one is `unwritten`; if that is below `min`, it must be written. */
 typedef struct cdo_axis_setting {
     const char *field, *height, *width;
     int64_t min, unwritten;
+    const char *shape; /* or NULL */
 } cdo_axis_setting;
 
 extern const cdo_axis_setting cdo_kernel_setting, cdo_stride_setting, cdo_pad_setting;
