@@ -3,6 +3,7 @@
 #ifndef CDO_GRAPH_NET_H
 #define CDO_GRAPH_NET_H
 
+#include "base/names.h"
 #include "layers/layer.h"
 
 /* One value. A layer that works in place makes a new blob of the same name, so each blob has one
@@ -13,8 +14,9 @@ typedef struct cdo_blob {
     int maker, top; /* the layer, and which of its tops */
     int reader_count;
     float loss_weight;
-    bool needs_gradient;
-    bool dynamic; /* the shape is an upper bound */
+    bool takes_gradient; /* a gradient that reached it would be of use */
+    bool needs_gradient; /* and one does */
+    bool dynamic;        /* the shape is an upper bound */
 } cdo_blob;
 
 /* How the backward pass goes through one layer. */
@@ -36,6 +38,7 @@ typedef struct cdo_net {
     int *inputs;        /* blobs that the caller fills */
     int *outputs;       /* named blobs that nothing reads, sorted by name */
 
+    cdo_names blob_names, layer_names;
     cdo_layer_context context;
     cdo_pool pool;
 } cdo_net;
@@ -75,6 +78,10 @@ void cdo_net_destroy(cdo_net *net);
 
 /* Works out every shape again, after a change to the shape of an input blob or a source. */
 cdo_status cdo_net_reshape(cdo_net *net, cdo_error *err);
+
+/* A layer's tops for bottoms of these shapes, leaving the net as it is. */
+cdo_status cdo_shapes_apply_rule(const cdo_layer *layer, const cdo_shape *in, cdo_shape *out,
+                                 cdo_error *err);
 
 /* The last blob of that name, or -1. */
 int cdo_net_find_blob(const cdo_net *net, const char *name);

@@ -45,6 +45,7 @@ struct cdo_call {
     int64_t pass;         /* how many forward passes of this net came before */
     cdo_random random;    /* the stream of this layer in this pass */
     int64_t first_sample; /* where these tensors start within the batch */
+    bool repeat;          /* this forward call has run before: leave running statistics alone */
     cdo_threads *threads;
 
     /* The back end's matrix product, on all threads, for layers that declare CDO_MULTIPLIES. */

@@ -1,0 +1,202 @@
+/* An engine's life: its threads and back end, its runners, and the memory that they share. */
+#include "train/runner.h"
+
+#include "backends/cpu/isa.h"
+#include "base/system.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+cdo_status cdo_engine_create(const cdo_engine_options *options, cdo_engine **engine, cdo_error *err)
+{
+    *engine = NULL;
+    int threads =
+        options->threads ? options->threads : (int)cdo_min(cdo_usable_cores(), CDO_MAX_THREADS);
+    const char *isa = options->isa ? options->isa : getenv("CORTADO_ISA");
+    cdo_backend backend = cdo_reference_backend(threads);
+    if (!isa || strcmp(isa, backend.name) != 0)
+        CDO_TRY(cdo_cpu_backend(isa && isa[0] ? isa : NULL, threads, &backend, err));
+
+    cdo_engine *made;
+    CDO_TRY(CDO_ALLOC(made, 1, err));
+    made->backend = backend;
+    made->log = options->log;
+    cdo_status status = cdo_threads_create(threads, &made->threads, err);
+    if (status == CDO_OK)
+        *engine = made;
+    else
+        cdo_free(made);
+    return status;
+}
+
+static void destroy_runner(cdo_runner *runner)
+{
+    cdo_compiled_destroy(runner->compiled);
+    cdo_pages_unmap(&runner->pinned_memory);
+    cdo_pool_release(&runner->pool);
+    cdo_free(runner);
+}
+
+void cdo_engine_destroy(cdo_engine *engine)
+{
+    if (!engine)
+        return;
+    while (engine->runners) {
+        cdo_runner *runner = engine->runners;
+        engine->runners = runner->next;
+        destroy_runner(runner);
+    }
+    cdo_pages_unmap(&engine->params);
+    cdo_pages_unmap(&engine->arena);
+    cdo_threads_destroy(engine->threads);
+    cdo_free(engine);
+}
+
+const char *cdo_engine_isa(const cdo_engine *engine)
+{
+    return engine->backend.name;
+}
+
+cdo_threads *cdo_engine_threads(const cdo_engine *engine)
+{
+    return engine->threads;
+}
+
+static void pin(cdo_runner *runner, const int *blobs, int count, bool with_gradients)
+{
+    for (int i = 0; i < count; i++) {
+        runner->pinned[blobs[i]] = true;
+        runner->gradient_pinned[blobs[i]] |= with_gradients;
+    }
+}
+
+static cdo_status set_up_runner(cdo_runner *runner, cdo_error *err)
+{
+    const cdo_net *net = runner->net;
+    const cdo_run_options *options = &runner->options;
+    CDO_TRY(CDO_NEW(&runner->pool, runner->costs, net->layer_count, err));
+    CDO_TRY(CDO_NEW(&runner->pool, runner->pinned, net->blob_count, err));
+    CDO_TRY(CDO_NEW(&runner->pool, runner->gradient_pinned, net->blob_count, err));
+    pin(runner, net->inputs, net->input_count, options->boundary_gradients);
+    pin(runner, net->outputs, net->output_count, options->boundary_gradients);
+    pin(runner, options->pins, options->pin_count, options->boundary_gradients);
+    for (int i = 0; i < net->blob_count && options->pin_all; i++)
+        pin(runner, &i, 1, true);
+    return cdo_compile(runner, &runner->compiled, err);
+}
+
+cdo_status cdo_engine_add(cdo_engine *engine, cdo_net *net, const cdo_run_options *options,
+                          cdo_runner **runner, cdo_error *err)
+{
+    assert(!engine->started);
+    cdo_runner *made;
+    *runner = NULL;
+    CDO_TRY(CDO_ALLOC(made, 1, err));
+    *made = (cdo_runner){.engine = engine, .net = net, .options = *options};
+    cdo_status status = set_up_runner(made, err);
+    if (status != CDO_OK) {
+        destroy_runner(made);
+        return status;
+    }
+    cdo_runner **end = &engine->runners;
+    while (*end)
+        end = &(*end)->next;
+    *runner = *end = made;
+    return CDO_OK;
+}
+
+cdo_status cdo_engine_start(cdo_engine *engine, cdo_error *err)
+{
+    cdo_memory_use use = cdo_engine_memory(engine);
+    CDO_TRY(cdo_engine_check_room(engine, use.total, err));
+    CDO_TRY(cdo_pages_map(&engine->params, use.weights + use.gradients + use.solver_state, err));
+    CDO_TRY(cdo_pages_map(&engine->arena, use.arena, err));
+    cdo_engine_lay_out_params(engine, engine->params.data, &(cdo_memory_use){0});
+    for (cdo_runner *runner = engine->runners; runner; runner = runner->next) {
+        CDO_TRY(cdo_pages_map(&runner->pinned_memory, runner->compiled->pinned_bytes, err));
+        cdo_bind(runner);
+    }
+    engine->started = true;
+    return CDO_OK;
+}
+
+void cdo_engine_fill(cdo_engine *engine, cdo_param *param)
+{
+    const cdo_layer *owner = param->owner;
+    if (cdo_msg_has(owner->proto, "blobs")) {
+        cdo_msg blob = cdo_msg_child_at(owner->proto, "blobs", param->index);
+        for (int i = 0; i < cdo_msg_count(blob, "data"); i++)
+            param->data[i] = cdo_msg_float_at(blob, "data", i);
+        return;
+    }
+    cdo_random stream = cdo_random_fork_name(owner->random, "parameters");
+    cdo_filler_fill(&param->filler, &param->shape, param->data,
+                    cdo_random_fork(stream, (uint64_t)param->index), engine->threads);
+}
+
+/* What the caller wrote and what layers carry survives a new plan, where its size is unchanged. */
+static void carry_over(const cdo_runner *runner, const cdo_compiled *fresh, char *memory)
+{
+    const cdo_compiled *old = runner->compiled;
+    for (int i = 0; i < fresh->program.buffer_count; i++) {
+        const cdo_buffer *to = &fresh->program.buffers[i];
+        bool fed = to->role == CDO_ACTIVATION && to->blob >= 0 && (to->layer->traits & CDO_FED);
+        for (int j = 0; (fed || to->role == CDO_CARRIED) && j < old->program.buffer_count; j++) {
+            const cdo_buffer *from = &old->program.buffers[j];
+            if (from->role == to->role && from->layer == to->layer && from->blob == to->blob &&
+                from->bytes == to->bytes)
+                memcpy(memory + fresh->pinned_offsets[i],
+                       runner->pinned_memory.data + old->pinned_offsets[j], (size_t)to->bytes);
+        }
+    }
+}
+
+static cdo_status adopt_plan(cdo_runner *runner, cdo_compiled *fresh, cdo_error *err)
+{
+    cdo_engine *engine = runner->engine;
+    int64_t growth = cdo_max(fresh->plan.arena_bytes - engine->arena.bytes, 0);
+    if (growth > 0 || fresh->pinned_bytes > runner->pinned_memory.bytes)
+        CDO_TRY(cdo_engine_check_room(engine, cdo_size_add(growth, fresh->pinned_bytes), err));
+    cdo_pages pinned, arena = {0};
+    CDO_TRY(cdo_pages_map(&pinned, fresh->pinned_bytes, err));
+    if (growth > 0 && cdo_pages_map(&arena, fresh->plan.arena_bytes, err) != CDO_OK) {
+        cdo_pages_unmap(&pinned);
+        return CDO_NO_MEMORY;
+    }
+    if (growth > 0) {
+        cdo_pages_unmap(&engine->arena);
+        engine->arena = arena;
+    }
+    carry_over(runner, fresh, pinned.data);
+    cdo_pages_unmap(&runner->pinned_memory);
+    runner->pinned_memory = pinned;
+    return CDO_OK;
+}
+
+cdo_status cdo_engine_replan(cdo_runner *runner, cdo_error *err)
+{
+    cdo_engine *engine = runner->engine;
+    cdo_compiled *fresh;
+    runner->stale = true;
+    CDO_TRY(cdo_net_reshape(runner->net, err));
+    CDO_TRY(cdo_compile(runner, &fresh, err));
+    cdo_status status = engine->started ? adopt_plan(runner, fresh, err) : CDO_OK;
+    cdo_compiled_destroy(status == CDO_OK ? runner->compiled : fresh);
+    CDO_TRY(status);
+    runner->compiled = fresh;
+    runner->stale = false;
+    for (cdo_runner *each = engine->runners; each && engine->started; each = each->next)
+        cdo_bind(each);
+    return CDO_OK;
+}
+
+cdo_status cdo_runner_reshape(cdo_runner *runner, int blob, cdo_shape shape, cdo_error *err)
+{
+    cdo_blob *input = &runner->net->blobs[blob];
+    assert(runner->net->layers[input->maker].traits & CDO_FED);
+    if (!runner->stale && cdo_shape_equal(&input->shape, &shape))
+        return CDO_OK;
+    input->shape = shape;
+    return cdo_engine_replan(runner, err);
+}

@@ -1,0 +1,209 @@
+/* Running a net's passes. */
+#include "train/step.h"
+
+#include "base/system.h"
+
+#include <assert.h>
+#include <math.h>
+
+typedef struct selection {
+    int begin, end;              /* steps */
+    int first_layer, last_layer; /* of those, only the ones that serve these layers */
+} selection;
+
+static selection forward_steps(const cdo_runner *runner)
+{
+    return (selection){0, runner->compiled->forward_count, 0, INT32_MAX};
+}
+
+static selection backward_steps(const cdo_runner *runner)
+{
+    const cdo_compiled *c = runner->compiled;
+    return (selection){c->forward_count, c->plan.slot_count, 0, INT32_MAX};
+}
+
+static void charge(cdo_runner *runner, const cdo_bound_step *bound, double seconds)
+{
+    const cdo_step *step = bound->step;
+    bool forward = step->kind == CDO_STEP_FORWARD || step->kind == CDO_STEP_LOSS;
+    cdo_layer_cost *cost = &runner->costs[step->layer->index];
+    *(forward && !bound->call.repeat ? &cost->forward_seconds : &cost->backward_seconds) += seconds;
+}
+
+static cdo_status run_steps(cdo_runner *runner, selection steps, cdo_pass *pass, cdo_error *err)
+{
+    assert(runner->engine->started && !runner->stale);
+    cdo_status status = CDO_OK;
+    uint64_t mode = cdo_denormals_flush();
+    for (int i = steps.begin; i < steps.end && status == CDO_OK && !pass->first_ruined; i++) {
+        cdo_bound_step *bound = &runner->compiled->steps[i];
+        int layer = bound->step->layer->index;
+        if (layer < steps.first_layer || layer > steps.last_layer)
+            continue;
+        double start = runner->timing ? cdo_seconds() : 0;
+        status = cdo_step_run(runner, bound, pass, err);
+        if (runner->timing)
+            charge(runner, bound, cdo_seconds() - start);
+    }
+    cdo_denormals_restore(mode);
+    return status;
+}
+
+/* Lets sources look at the coming batch, and plans again if its shape is new. */
+static cdo_status follow_sources(cdo_runner *runner, cdo_error *err)
+{
+    cdo_net *net = runner->net;
+    for (cdo_layer *layer = net->layers; layer < net->layers + net->layer_count; layer++) {
+        bool reshaped = false;
+        if (layer->type->peek)
+            CDO_TRY(layer->type->peek(layer, runner->pass, &reshaped, err));
+        runner->stale |= reshaped;
+    }
+    return runner->stale ? cdo_engine_replan(runner, err) : CDO_OK;
+}
+
+cdo_status cdo_runner_forward(cdo_runner *runner, double *loss, cdo_error *err)
+{
+    CDO_TRY(follow_sources(runner, err));
+    cdo_pass pass = {.index = runner->pass++};
+    CDO_TRY(run_steps(runner, forward_steps(runner), &pass, err));
+    if (loss)
+        *loss = pass.loss;
+    return CDO_OK;
+}
+
+cdo_status cdo_runner_backward(cdo_runner *runner, bool accumulate, cdo_error *err)
+{
+    assert(runner->options.mode == CDO_KEEP_GRADIENTS);
+    cdo_pass pass = {.index = runner->pass - 1, .accumulate = accumulate};
+    return run_steps(runner, backward_steps(runner), &pass, err);
+}
+
+cdo_status cdo_runner_update(cdo_runner *runner, const cdo_update_rule *rule,
+                             const cdo_param **diverged, cdo_error *err)
+{
+    const cdo_net *net = runner->net;
+    cdo_pass pass = {.index = runner->pass - 1, .rule = rule};
+    if (runner->options.mode == CDO_UPDATE_IN_BACKWARD)
+        CDO_TRY(run_steps(runner, backward_steps(runner), &pass, err));
+    for (int i = 0; i < net->param_count && runner->options.mode == CDO_KEEP_GRADIENTS; i++)
+        if (net->params[i]->lr_mult != 0)
+            cdo_step_update(runner->engine, net->params[i], net->params[i]->gradient, &pass);
+    *diverged = pass.diverged;
+    return CDO_OK;
+}
+
+typedef struct norm_job {
+    const cdo_net *net;
+    double sums[CDO_MAX_THREADS];
+} norm_job;
+
+static void sum_squares(void *context, cdo_team team)
+{
+    enum { WAYS = 8 }; /* independent sums, which a compiler may keep in vectors */
+    norm_job *job = context;
+    double sums[WAYS] = {0};
+    for (int p = 0; p < job->net->param_count; p++) {
+        const cdo_param *param = job->net->params[p];
+        const float *g = param->gradient;
+        cdo_span share = cdo_team_share(team, g ? cdo_shape_count(&param->shape) : 0, WAYS);
+        int64_t i = share.begin;
+        for (; g && i + WAYS <= share.end; i += WAYS)
+            for (int way = 0; way < WAYS; way++)
+                sums[way] += (double)g[i + way] * g[i + way];
+        for (; g && i < share.end; i++)
+            sums[0] += (double)g[i] * g[i];
+    }
+    for (int way = 0; way < WAYS; way++)
+        job->sums[team.rank] += sums[way];
+}
+
+double cdo_runner_gradient_norm(const cdo_runner *runner)
+{
+    norm_job job = {.net = runner->net};
+    cdo_threads_run(runner->engine->threads, sum_squares, &job);
+    double sum = 0;
+    for (int i = 0; i < cdo_threads_count(runner->engine->threads); i++)
+        sum += job.sums[i];
+    return sqrt(sum);
+}
+
+const cdo_layer *cdo_runner_find_divergence(cdo_runner *runner)
+{
+    cdo_pass pass = {.index = runner->pass - 1, .watch = true};
+    cdo_error ignored;
+    run_steps(runner, forward_steps(runner), &pass, &ignored);
+    return pass.first_ruined;
+}
+
+static cdo_status run_range(cdo_runner *runner, selection steps, int first, int last, int64_t index,
+                            cdo_error *err)
+{
+    assert(runner->options.pin_all);
+    steps.first_layer = first;
+    steps.last_layer = last;
+    return run_steps(runner, steps, &(cdo_pass){.index = cdo_max(index, 0)}, err);
+}
+
+cdo_status cdo_runner_forward_range(cdo_runner *runner, int first, int last, cdo_error *err)
+{
+    CDO_TRY(follow_sources(runner, err));
+    return run_range(runner, forward_steps(runner), first, last, runner->pass, err);
+}
+
+cdo_status cdo_runner_backward_range(cdo_runner *runner, int first, int last, cdo_error *err)
+{
+    assert(runner->options.mode == CDO_KEEP_GRADIENTS);
+    return run_range(runner, backward_steps(runner), first, last, runner->pass - 1, err);
+}
+
+static cdo_tensor pinned_tensor(const cdo_runner *runner, int blob, bool gradient)
+{
+    const cdo_compiled *c = runner->compiled;
+    int buffer = c->blob_buffers[gradient][blob];
+    cdo_tensor tensor = {.shape = c->shapes[blob], .pitch = cdo_shape_dim(&c->shapes[blob], 1)};
+    if (buffer >= 0 && runner->engine->started)
+        tensor.data = (float *)(runner->pinned_memory.data + c->pinned_offsets[buffer]);
+    return tensor;
+}
+
+cdo_tensor cdo_runner_blob(const cdo_runner *runner, int blob)
+{
+    return pinned_tensor(runner, blob, false);
+}
+
+cdo_tensor cdo_runner_gradient(const cdo_runner *runner, int blob)
+{
+    return pinned_tensor(runner, blob, true);
+}
+
+int64_t cdo_runner_pass(const cdo_runner *runner)
+{
+    return runner->pass;
+}
+
+void cdo_runner_set_pass(cdo_runner *runner, int64_t pass)
+{
+    runner->pass = pass;
+}
+
+void cdo_runner_start_timing(cdo_runner *runner)
+{
+    runner->timing = true;
+    for (int i = 0; i < runner->net->layer_count; i++)
+        runner->costs[i] = (cdo_layer_cost){0};
+}
+
+cdo_layer_cost cdo_runner_layer_cost(const cdo_runner *runner, int layer)
+{
+    const cdo_op_graph *graph = &runner->compiled->graph;
+    cdo_layer_cost cost = runner->costs[layer];
+    cost.algorithm = "input";
+    for (const cdo_op *op = graph->ops; op < graph->ops + graph->op_count; op++)
+        for (int i = 0; i < op->layer_count; i++)
+            if (op->layers[i]->index == layer) {
+                cost.algorithm = op->kernel.algorithm;
+                cost.fused_into = i > 0 ? op->layers[0] : NULL;
+            }
+    return cost;
+}

@@ -1,0 +1,207 @@
+#include "train/step.h"
+
+#include <math.h>
+#include <string.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+
+/* The sanitizer sees the arena as one block. Fence off the buffers around a step's own, so that it
+ * catches a kernel that strays, and start scratch as NaNs, so that tests catch one that reads it.
+ */
+static void fence(const cdo_runner *runner, const cdo_bound_step *bound, bool entering)
+{
+    const cdo_pages *arena = &runner->engine->arena;
+    if (!entering) {
+        ASAN_UNPOISON_MEMORY_REGION(arena->data, (size_t)arena->bytes);
+        return;
+    }
+    ASAN_POISON_MEMORY_REGION(arena->data, (size_t)arena->bytes);
+    for (int i = 0; i < bound->step->operand_count; i++) {
+        const cdo_operand *operand = &bound->step->operands[i];
+        if (operand->buffer < 0)
+            continue;
+        const cdo_buffer *buffer = &runner->compiled->program.buffers[operand->buffer];
+        char *start = (char *)bound->tensors[i].data - operand->offset_bytes;
+        ASAN_UNPOISON_MEMORY_REGION(start, (size_t)buffer->bytes);
+        if (buffer->role == CDO_SCRATCH)
+            memset(start, 0xff, (size_t)buffer->bytes);
+    }
+}
+#else
+static void fence(const cdo_runner *runner, const cdo_bound_step *bound, bool entering)
+{
+    (void)runner, (void)bound, (void)entering;
+}
+#endif
+
+static void start_update(cdo_update *update, cdo_param *param, const cdo_pass *pass)
+{
+    *update = (cdo_update){.rule = *pass->rule, .param = param};
+    update->rule.rate *= param->lr_mult;
+    update->rule.weight_decay *= param->decay_mult;
+}
+
+static void finish_update(const cdo_update *update, cdo_pass *pass)
+{
+    const cdo_param *param = update->param;
+    if (update->diverged && (!pass->diverged || param->owner->index < pass->diverged->owner->index))
+        pass->diverged = param;
+}
+
+typedef struct update_job {
+    cdo_update update;
+    cdo_update_kernel *kernel;
+    const float *gradient;
+} update_job;
+
+static void update_span(void *context, cdo_span span, int thread)
+{
+    (void)thread;
+    update_job *job = context;
+    job->kernel(&job->update, span.begin, span.end - span.begin, job->gradient + span.begin);
+}
+
+void cdo_step_update(const cdo_engine *engine, cdo_param *param, const float *gradient,
+                     cdo_pass *pass)
+{
+    update_job job = {.kernel = engine->backend.update, .gradient = gradient};
+    start_update(&job.update, param, pass);
+    cdo_parallel_for(engine->threads, cdo_shape_count(&param->shape), 1 << 15, update_span, &job);
+    finish_update(&job.update, pass);
+}
+
+/* The outputs of an op whose inputs depend on the data, in compiled->shapes. */
+static cdo_status infer_outputs(cdo_compiled *c, const cdo_op *op, cdo_error *err)
+{
+    const cdo_layer *layer = op->layers[0];
+    cdo_shape *in = c->spare_shapes, *out = in + op->input_count;
+    for (int i = 0; i < op->input_count; i++)
+        in[i] = c->shapes[op->inputs[i]];
+    if (op->layer_count == 0)
+        out[0] = in[0];
+    else
+        CDO_TRY(cdo_shapes_apply_rule(layer, in, out, err));
+    for (int i = 0; i < op->input_count + op->output_count; i++) {
+        int index = i < op->input_count ? op->inputs[i] : op->outputs[i - op->input_count];
+        const cdo_shape *planned = &c->graph.values[index].shape;
+        cdo_shape same_batch = in[i];
+        same_batch.dim[0] = planned->dim[0];
+        if (cdo_shape_count(&in[i]) > cdo_shape_count(planned) ||
+            (!op->kernel.any_shape && !cdo_shape_equal(&same_batch, planned)))
+            return cdo_layer_fail(layer, err,
+                                  "one of its blobs came out as %s, where %s was planned; it can "
+                                  "follow a shape that depends on the data along axis 0 only",
+                                  cdo_shape_text(&in[i]).text, cdo_shape_text(planned).text);
+        c->shapes[index] = in[i];
+    }
+    return CDO_OK;
+}
+
+static bool is_dynamic(const cdo_compiled *c, const cdo_step *step)
+{
+    for (int i = 0; i < step->operand_count; i++)
+        if (step->operands[i].value >= 0 && c->graph.values[step->operands[i].value].dynamic)
+            return true;
+    return false;
+}
+
+static cdo_status follow_shapes(cdo_compiled *c, cdo_bound_step *bound, cdo_error *err)
+{
+    const cdo_step *step = bound->step;
+    if (step->kind == CDO_STEP_FORWARD)
+        CDO_TRY(infer_outputs(c, step->op, err));
+    for (int i = 0; i < step->operand_count; i++) {
+        int value = step->operands[i].value;
+        if (value >= 0 && c->graph.values[value].dynamic) {
+            bound->tensors[i].shape = c->shapes[value];
+            bound->tensors[i].pitch = cdo_shape_dim(&c->shapes[value], 1);
+        }
+    }
+    return CDO_OK;
+}
+
+static bool all_finite(const cdo_tensor *tensor)
+{
+    int64_t count = cdo_shape_count(&tensor->shape);
+    int64_t row = tensor->layout == CDO_PLAIN ? count : cdo_shape_dim(&tensor->shape, 1);
+    for (int64_t done = 0, start = 0; done < count; done += row, start += tensor->pitch)
+        for (int64_t i = 0; i < row; i++)
+            if (!isfinite(tensor->data[start + i]))
+                return false;
+    return true;
+}
+
+static cdo_status run_forward(cdo_compiled *c, const cdo_op *op, const cdo_call *call,
+                              cdo_pass *pass, cdo_error *err)
+{
+    bool empty = op->output_count > 0;
+    for (int i = 0; i < op->output_count; i++)
+        empty &= cdo_shape_count(&call->y[i].shape) == 0;
+    if (!empty)
+        CDO_TRY(op->kernel.forward(call, err));
+    for (int i = 0; i < op->output_count; i++) {
+        if (c->graph.values[op->outputs[i]].dynamic)
+            c->shapes[op->outputs[i]] = call->y[i].shape;
+        if (pass->watch && !all_finite(&call->y[i]))
+            pass->first_ruined = call->layer;
+    }
+    return CDO_OK;
+}
+
+static void run_backward(const cdo_compiled *c, cdo_bound_step *bound, cdo_pass *pass)
+{
+    const cdo_step *step = bound->step;
+    cdo_call *call = &bound->call;
+    const cdo_operand *dw = step->operands + (call->dw - bound->tensors);
+    for (int i = 0; i < call->param_count; i++)
+        if (dw[i].buffer >= 0 && c->program.buffers[dw[i].buffer].role == CDO_KEPT_GRADIENT)
+            call->dw[i].accumulate = dw[i].tensor.accumulate || pass->accumulate;
+    cdo_update update;
+    if (step->param)
+        start_update(call->update = &update, step->param, pass);
+    step->op->kernel.backward(call);
+    call->update = NULL;
+    if (step->param)
+        finish_update(&update, pass);
+}
+
+static double sum_of(const cdo_tensor *tensor)
+{
+    double sum = 0;
+    for (int64_t i = 0, count = cdo_shape_count(&tensor->shape); i < count; i++)
+        sum += tensor->data[i];
+    return sum;
+}
+
+cdo_status cdo_step_run(cdo_runner *runner, cdo_bound_step *bound, cdo_pass *pass, cdo_error *err)
+{
+    const cdo_step *step = bound->step;
+    cdo_compiled *c = runner->compiled;
+    if (is_dynamic(c, step))
+        CDO_TRY(follow_shapes(c, bound, err));
+    bound->call.pass = pass->index;
+    bound->call.random =
+        cdo_random_fork(cdo_random_fork_name(step->layer->random, "pass"), (uint64_t)pass->index);
+    cdo_status status = CDO_OK;
+    fence(runner, bound, true);
+    switch (step->kind) {
+    case CDO_STEP_FORWARD:
+        status = run_forward(c, step->op, &bound->call, pass, err);
+        break;
+    case CDO_STEP_BACKWARD:
+        run_backward(c, bound, pass);
+        break;
+    case CDO_STEP_LOSS:
+        pass->loss += step->weight * sum_of(bound->tensors);
+        break;
+    case CDO_STEP_FILL:
+        cdo_tensor_fill(bound->tensors, step->weight, runner->engine->threads);
+        break;
+    case CDO_STEP_UPDATE:
+        cdo_step_update(runner->engine, step->param, bound->tensors[1].data, pass);
+        break;
+    }
+    fence(runner, bound, false);
+    return status;
+}
