@@ -325,7 +325,9 @@ static cdo_status plan_fills(cdo_loader *loader, const cdo_layer *layer, bool in
         random |= cdo_filler_is_random(&param->filler);
         zero &= cdo_filler_is_zero(&param->filler);
     }
-    if (!any || (loader->use == CDO_FOR_RESUMING && !in_first_net))
+    /* A prototxt can hold weights too, which filling reads. */
+    if (!any ||
+        (loader->use == CDO_FOR_RESUMING ? !in_first_net : cdo_msg_has(layer->proto, "blobs")))
         return CDO_OK;
     const char *path = loader->file_count ? loader->files[loader->file_count - 1].path : NULL;
     if (loader->use == CDO_FOR_RESUMING) {

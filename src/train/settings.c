@@ -4,7 +4,7 @@ cdo_status cdo_settings_load_net(const cdo_settings *settings, const char *path,
                                  cdo_document **document, cdo_error *err)
 {
     cdo_load_options options = settings->load;
-    (void)hint;
+    options.weights_dialect = hint;
     return cdo_document_load_net(path, &options, document, err);
 }
 

@@ -52,11 +52,15 @@ cdo_status cdo_solver_refuse_divergence(const cdo_solver *solver, const char *wh
         cdo_error_append(err, ", first in layer \"%s\" (%s)", layer->name, layer->type->name);
     cdo_error_append(err,
                      "; lower base_lr (now %g), set clip_gradients, or scale the input down with "
-                     "transform_param. These weights were not saved",
+                     "transform_param",
                      recipe->base_lr);
-    if (solver->snapshot_iter >= 0 && solver->snapshot_iter < solver->iter)
-        cdo_error_append(err, "; the last snapshot is of iteration %" PRId64,
-                         solver->snapshot_iter);
+    if (solver->snapshot_iter >= 0)
+        cdo_error_append(err,
+                         "\nThe last snapshot, of iteration %" PRId64 ", has finite weights%s.",
+                         solver->snapshot_iter,
+                         solver->snapshot_iter == solver->iter
+                             ? ", but was only one step from this: prefer an earlier one"
+                             : "");
     return CDO_BAD_INPUT;
 }
 
