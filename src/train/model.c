@@ -4,7 +4,7 @@ cdo_status cdo_model_open(cdo_model *model, const cdo_settings *settings,
                           const cdo_model_options *options, cdo_error *err)
 {
     *model = (cdo_model){.settings = *settings, .loader.log = settings->load.log};
-    CDO_TRY(cdo_loader_add_list(&model->loader, options->weights, NULL, err));
+    CDO_TRY(cdo_weight_loader_add_list(&model->loader, options->weights, NULL, err));
     CDO_TRY(cdo_settings_load_net(settings, options->path, model->loader.dialect, &model->document,
                                   err));
     if (settings->load.overrides)
@@ -25,18 +25,18 @@ cdo_status cdo_model_open(cdo_model *model, const cdo_settings *settings,
 cdo_status cdo_model_start(cdo_model *model, const cdo_run_options *options, cdo_weights_use use,
                            cdo_error *err)
 {
-    CDO_TRY(cdo_loader_match(&model->loader, &model->net, 1, use, err));
+    CDO_TRY(cdo_weight_loader_match(&model->loader, &model->net, 1, use, err));
     CDO_TRY(cdo_settings_create_engine(&model->settings, false, &model->engine, err));
     CDO_TRY(cdo_engine_add(model->engine, model->net, options, &model->runner, err));
     CDO_TRY(cdo_settings_start_engine(&model->settings, model->engine, err));
-    CDO_TRY(cdo_loader_load(&model->loader, model->engine, err));
-    cdo_loader_release(&model->loader);
+    CDO_TRY(cdo_weight_loader_load(&model->loader, model->engine, err));
+    cdo_weight_loader_release(&model->loader);
     return CDO_OK;
 }
 
 void cdo_model_close(cdo_model *model)
 {
-    cdo_loader_release(&model->loader);
+    cdo_weight_loader_release(&model->loader);
     if (model->engine)
         cdo_engine_destroy(model->engine);
     if (model->net)

@@ -10,8 +10,8 @@
 #ifndef CDO_TRAIN_MODEL_H
 #define CDO_TRAIN_MODEL_H
 
-#include "train/loader.h"
 #include "train/settings.h"
+#include "train/weight_loader.h"
 
 typedef struct cdo_model {
     cdo_settings settings;
@@ -20,7 +20,7 @@ typedef struct cdo_model {
     cdo_engine *engine; /* these two once started */
     cdo_runner *runner;
 
-    cdo_loader loader;
+    cdo_weight_loader loader;
     cdo_pool pool;
 } cdo_model;
 

@@ -24,14 +24,14 @@ static const char *base_name(const char *path)
 
 /* Tries the stored path, then the state's folder: under the stored name, and under the state's. */
 static cdo_status add_weights(const cdo_solver *solver, const cdo_solver_state *state,
-                              cdo_loader *loader, cdo_error *err)
+                              cdo_weight_loader *loader, cdo_error *err)
 {
     char buffer[PATH_MAX], beside[PATH_MAX];
     const char *written = state->progress.learned_net;
     const char *stored =
         cdo_overrides_remap(solver->settings.load.overrides, written, buffer, sizeof buffer);
     if (*stored && cdo_path_exists(stored))
-        return cdo_loader_add(loader, stored, err);
+        return cdo_weight_loader_add(loader, stored, err);
 
     snprintf(beside, sizeof beside, "%.*s%s", (int)(base_name(state->path) - state->path),
              state->path, base_name(written));
@@ -42,7 +42,7 @@ static cdo_status add_weights(const cdo_solver *solver, const cdo_solver_state *
                           "snapshot's .caffemodel beside its .solverstate",
                           state->path, stored, beside);
     cdo_note(solver->log, "There is no %s, which the solver state names; using %s", stored, beside);
-    return cdo_loader_add(loader, beside, err);
+    return cdo_weight_loader_add(loader, beside, err);
 }
 
 static bool is_count(int64_t value, int64_t max)
@@ -70,7 +70,7 @@ static cdo_status suggest_weights(cdo_error *err)
 }
 
 cdo_status cdo_resume_open(cdo_resume *resume, const cdo_solver *solver, const char *path,
-                           cdo_loader *loader, cdo_error *err)
+                           cdo_weight_loader *loader, cdo_error *err)
 {
     cdo_info(solver->log, "Resuming from %s", path);
     CDO_TRY(cdo_solver_state_open(path, &resume->state, err));
@@ -123,7 +123,7 @@ static const cdo_stored_blob *history_blob(const cdo_resume *resume, int param, 
     return &resume->state->history[run * resume->run_length + resume->history_of[param]];
 }
 
-cdo_status cdo_resume_match(cdo_resume *resume, const cdo_solver *solver, cdo_loader *loader,
+cdo_status cdo_resume_match(cdo_resume *resume, const cdo_solver *solver, cdo_weight_loader *loader,
                             cdo_error *err)
 {
     CDO_TRY(place_history(resume, solver, err));
@@ -198,20 +198,20 @@ void cdo_resume_release(cdo_resume *resume)
 }
 
 static cdo_status restore(cdo_solver *solver, const char *path, cdo_resume *resume,
-                          cdo_loader *loader, cdo_error *err)
+                          cdo_weight_loader *loader, cdo_error *err)
 {
     CDO_TRY(cdo_resume_open(resume, solver, path, loader, err));
     CDO_TRY(cdo_resume_match(resume, solver, loader, err));
-    CDO_TRY(cdo_loader_load(loader, solver->engine, err));
+    CDO_TRY(cdo_weight_loader_load(loader, solver->engine, err));
     return cdo_resume_load(resume, solver, err);
 }
 
 cdo_status cdo_solver_restore(cdo_solver *solver, const char *path, cdo_error *err)
 {
     cdo_resume resume = {0};
-    cdo_loader loader = {.log = solver->log};
+    cdo_weight_loader loader = {.log = solver->log};
     cdo_status status = restore(solver, path, &resume, &loader, err);
-    cdo_loader_release(&loader);
+    cdo_weight_loader_release(&loader);
     cdo_resume_release(&resume);
     return status;
 }

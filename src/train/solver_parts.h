@@ -3,9 +3,9 @@
 #define CDO_TRAIN_SOLVER_PARTS_H
 
 #include "formats/solver_state.h"
-#include "train/loader.h"
 #include "train/recipe.h"
 #include "train/solver.h"
+#include "train/weight_loader.h"
 
 typedef struct cdo_solver_net_run {
     cdo_document *document; /* NULL where the net lies in another's */
@@ -56,7 +56,7 @@ cdo_status cdo_solver_refuse_divergence(const cdo_solver *solver, const char *wh
 /* Works out the prefix and, if the run will write a snapshot, makes sure that it can. */
 cdo_status cdo_snapshot_prepare(cdo_solver *solver, const char *solver_path, cdo_error *err);
 
-/* A snapshot on its way in. Start from {0}; the steps are those of cdo_loader. */
+/* A snapshot on its way in. Start from {0}; the steps are those of cdo_weight_loader. */
 typedef struct cdo_resume {
     cdo_solver_state *state;
     int *history_of; /* by parameter: its place in each run of the state's history */
@@ -65,15 +65,15 @@ typedef struct cdo_resume {
 
 /* Opens the state, and adds its weights to `loader`. */
 cdo_status cdo_resume_open(cdo_resume *resume, const cdo_solver *solver, const char *path,
-                           cdo_loader *loader, cdo_error *err);
-cdo_status cdo_resume_match(cdo_resume *resume, const cdo_solver *solver, cdo_loader *loader,
+                           cdo_weight_loader *loader, cdo_error *err);
+cdo_status cdo_resume_match(cdo_resume *resume, const cdo_solver *solver, cdo_weight_loader *loader,
                             cdo_error *err);
 /* Loads all but the weights. */
 cdo_status cdo_resume_load(const cdo_resume *resume, cdo_solver *solver, cdo_error *err);
 void cdo_resume_release(cdo_resume *resume);
 
-/* cdo_loader_match on the training net and the test nets. */
-cdo_status cdo_solver_match_weights(const cdo_solver *solver, cdo_loader *loader,
+/* cdo_weight_loader_match on the training net and the test nets. */
+cdo_status cdo_solver_match_weights(const cdo_solver *solver, cdo_weight_loader *loader,
                                     cdo_weights_use use, cdo_error *err);
 
 #endif

@@ -7,7 +7,7 @@
 typedef struct setup {
     cdo_solver *solver;
     cdo_msg proto;
-    cdo_loader loader;
+    cdo_weight_loader loader;
     cdo_resume resume;
     const char *train_field; /* which field gives the training net */
     cdo_msg train_proto;
@@ -90,10 +90,10 @@ static cdo_status open_weights(setup *s, const cdo_solver_options *options, cdo_
         return CDO_OK;
     }
     if (options->weights)
-        return cdo_loader_add_list(&s->loader, options->weights, NULL, err);
+        return cdo_weight_loader_add_list(&s->loader, options->weights, NULL, err);
     for (int i = 0; i < cdo_msg_count(s->proto, "weights"); i++)
-        if (cdo_loader_add_list(&s->loader, cdo_msg_string_at(s->proto, "weights", i),
-                                s->solver->settings.load.overrides, err) != CDO_OK)
+        if (cdo_weight_loader_add_list(&s->loader, cdo_msg_string_at(s->proto, "weights", i),
+                                       s->solver->settings.load.overrides, err) != CDO_OK)
             return cdo_error_prefix(err, cdo_msg_place_at(s->proto, "weights", i), "weights");
     return CDO_OK;
 }
@@ -225,7 +225,7 @@ static cdo_status build_nets(setup *s, cdo_error *err)
     return CDO_OK;
 }
 
-cdo_status cdo_solver_match_weights(const cdo_solver *solver, cdo_loader *loader,
+cdo_status cdo_solver_match_weights(const cdo_solver *solver, cdo_weight_loader *loader,
                                     cdo_weights_use use, cdo_error *err)
 {
     cdo_net **nets;
@@ -235,7 +235,7 @@ cdo_status cdo_solver_match_weights(const cdo_solver *solver, cdo_loader *loader
     for (int i = 0; i < solver->test_count; i++)
         if (solver->tests[i].net)
             nets[count++] = solver->tests[i].net;
-    return cdo_loader_match(loader, nets, count, use, err);
+    return cdo_weight_loader_match(loader, nets, count, use, err);
 }
 
 /* Files written for several GPUs or MPI processes give each a batch of its own, except in NVCaffe,
@@ -319,7 +319,7 @@ static cdo_status set_up(setup *s, const cdo_solver_options *options, cdo_error 
         CDO_TRY(cdo_solver_match_weights(solver, &s->loader, CDO_FOR_TRAINING, err));
 
     CDO_TRY(start_engine(solver, err));
-    CDO_TRY(cdo_loader_load(&s->loader, solver->engine, err));
+    CDO_TRY(cdo_weight_loader_load(&s->loader, solver->engine, err));
     if (s->resume.state)
         CDO_TRY(cdo_resume_load(&s->resume, solver, err));
     cdo_info(solver->log, "Solver scaffolding done.");
@@ -337,7 +337,7 @@ cdo_status cdo_solver_create(const cdo_settings *settings, const cdo_solver_opti
                             .snapshot_iter = -1};
     setup s = {.solver = *solver, .loader.log = settings->load.log};
     cdo_status status = set_up(&s, options, err);
-    cdo_loader_release(&s.loader);
+    cdo_weight_loader_release(&s.loader);
     cdo_resume_release(&s.resume);
     if (status != CDO_OK) {
         cdo_solver_destroy(*solver);

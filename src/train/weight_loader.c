@@ -1,4 +1,4 @@
-#include "train/loader.h"
+#include "train/weight_loader.h"
 
 #include "formats/safetensors.h"
 #include "formats/weights.h"
@@ -25,7 +25,7 @@ typedef struct stored_layer {
     bool used;
 } stored_layer;
 
-typedef struct cdo_loader_file {
+typedef struct cdo_weight_loader_file {
     const char *path;
     cdo_weights *weights; /* one of these two */
     cdo_safetensors *tensors;
@@ -33,7 +33,7 @@ typedef struct cdo_loader_file {
     stored_layer *layers;
 } weights_file;
 
-typedef struct cdo_loader_copy {
+typedef struct cdo_weight_loader_copy {
     const char *path;
     stored_values from;
     cdo_param *to;
@@ -118,7 +118,7 @@ static cdo_status list_tensor(weights_file *file, const cdo_stored_tensor *tenso
     return CDO_OK;
 }
 
-cdo_status cdo_loader_add(cdo_loader *loader, const char *path, cdo_error *err)
+cdo_status cdo_weight_loader_add(cdo_weight_loader *loader, const char *path, cdo_error *err)
 {
     CDO_TRY(CDO_GROW(&loader->pool, loader->files, loader->file_count, err));
     weights_file *file = &loader->files[loader->file_count++];
@@ -137,11 +137,11 @@ cdo_status cdo_loader_add(cdo_loader *loader, const char *path, cdo_error *err)
     return list_blobs(file, &loader->pool, err);
 }
 
-cdo_status cdo_loader_add_list(cdo_loader *loader, const char *list, const cdo_overrides *overrides,
-                               cdo_error *err)
+cdo_status cdo_weight_loader_add_list(cdo_weight_loader *loader, const char *list,
+                                      const cdo_overrides *overrides, cdo_error *err)
 {
     if (list && cdo_path_exists(list)) /* even if its name holds a comma */
-        return cdo_loader_add(loader, list, err);
+        return cdo_weight_loader_add(loader, list, err);
     for (const char *rest = list; rest && *rest;) {
         const char *start = rest + strspn(rest, " \t");
         size_t length = strcspn(start, ",");
@@ -156,7 +156,7 @@ cdo_status cdo_loader_add_list(cdo_loader *loader, const char *list, const cdo_o
         if (!first)
             path = cdo_overrides_remap(overrides, path, buffer, sizeof buffer);
         if (length)
-            CDO_TRY(cdo_loader_add(loader, path, err));
+            CDO_TRY(cdo_weight_loader_add(loader, path, err));
     }
     return CDO_OK;
 }
@@ -184,7 +184,7 @@ static bool fits(stored_values values, const cdo_shape *shape)
            cdo_shape_count(stored) == cdo_shape_count(shape);
 }
 
-static cdo_status suggest_renaming(const cdo_loader *loader, cdo_error *err)
+static cdo_status suggest_renaming(const cdo_weight_loader *loader, cdo_error *err)
 {
     if (loader->use == CDO_FOR_TRAINING)
         cdo_error_append(err, "; rename the layer to learn it afresh");
@@ -193,7 +193,7 @@ static cdo_status suggest_renaming(const cdo_loader *loader, cdo_error *err)
     return CDO_BAD_INPUT;
 }
 
-static cdo_status refuse_count(const cdo_loader *loader, const weights_file *file,
+static cdo_status refuse_count(const cdo_weight_loader *loader, const weights_file *file,
                                const stored_layer *stored, const cdo_layer *layer, cdo_error *err)
 {
     int count = 0;
@@ -210,8 +210,8 @@ static cdo_status refuse_count(const cdo_loader *loader, const weights_file *fil
     return suggest_renaming(loader, err);
 }
 
-static cdo_status match_layer(cdo_loader *loader, const weights_file *file, stored_layer *stored,
-                              const cdo_layer *layer, cdo_error *err)
+static cdo_status match_layer(cdo_weight_loader *loader, const weights_file *file,
+                              stored_layer *stored, const cdo_layer *layer, cdo_error *err)
 {
     stored->used = true;
     if (stored->count > layer->param_count)
@@ -275,8 +275,8 @@ static cdo_status refuse_strangers(const weights_file *file, name_list *stored, 
                       list_text(stored), list_text(&own));
 }
 
-static cdo_status match_file(cdo_loader *loader, const weights_file *file, cdo_net *const *nets,
-                             int net_count, cdo_error *err)
+static cdo_status match_file(cdo_weight_loader *loader, const weights_file *file,
+                             cdo_net *const *nets, int net_count, cdo_error *err)
 {
     int copies_before = loader->copy_count;
     for (int n = 0; n < net_count; n++)
@@ -302,7 +302,7 @@ static cdo_status match_file(cdo_loader *loader, const weights_file *file, cdo_n
     return CDO_OK;
 }
 
-static bool is_copied(const cdo_loader *loader, const cdo_param *param)
+static bool is_copied(const cdo_weight_loader *loader, const cdo_param *param)
 {
     for (int i = 0; i < loader->copy_count; i++)
         if (loader->copies[i].to == param)
@@ -311,7 +311,7 @@ static bool is_copied(const cdo_loader *loader, const cdo_param *param)
 }
 
 /* Plans to fill what the layer owns and no file supplies, and refuses where that will not do. */
-static cdo_status plan_fills(cdo_loader *loader, const cdo_layer *layer, bool in_first_net,
+static cdo_status plan_fills(cdo_weight_loader *loader, const cdo_layer *layer, bool in_first_net,
                              name_list *filled, cdo_error *err)
 {
     bool any = false, random = false, zero = true;
@@ -343,8 +343,8 @@ static cdo_status plan_fills(cdo_loader *loader, const cdo_layer *layer, bool in
     return CDO_OK;
 }
 
-cdo_status cdo_loader_match(cdo_loader *loader, cdo_net *const *nets, int net_count,
-                            cdo_weights_use use, cdo_error *err)
+cdo_status cdo_weight_loader_match(cdo_weight_loader *loader, cdo_net *const *nets, int net_count,
+                                   cdo_weights_use use, cdo_error *err)
 {
     loader->use = use;
     for (int i = 0; i < loader->file_count; i++) {
@@ -372,7 +372,8 @@ int64_t cdo_param_find_nonfinite(const cdo_param *param)
 }
 
 /* Some published models hold a NaN where it does no harm, so only training refuses one. */
-static cdo_status check_finite(const cdo_loader *loader, const planned_copy *copy, cdo_error *err)
+static cdo_status check_finite(const cdo_weight_loader *loader, const planned_copy *copy,
+                               cdo_error *err)
 {
     int64_t at = cdo_param_find_nonfinite(copy->to);
     if (at < 0)
@@ -389,7 +390,8 @@ static cdo_status check_finite(const cdo_loader *loader, const planned_copy *cop
     return CDO_OK;
 }
 
-cdo_status cdo_loader_load(const cdo_loader *loader, cdo_engine *engine, cdo_error *err)
+cdo_status cdo_weight_loader_load(const cdo_weight_loader *loader, cdo_engine *engine,
+                                  cdo_error *err)
 {
     for (int i = 0; i < loader->copy_count; i++) {
         const planned_copy *copy = &loader->copies[i];
@@ -404,7 +406,7 @@ cdo_status cdo_loader_load(const cdo_loader *loader, cdo_engine *engine, cdo_err
     return CDO_OK;
 }
 
-void cdo_loader_release(cdo_loader *loader)
+void cdo_weight_loader_release(cdo_weight_loader *loader)
 {
     for (int i = 0; i < loader->file_count; i++) {
         if (loader->files[i].weights)
@@ -413,5 +415,5 @@ void cdo_loader_release(cdo_loader *loader)
             cdo_safetensors_close(loader->files[i].tensors);
     }
     cdo_pool_release(&loader->pool);
-    *loader = (cdo_loader){.log = loader->log};
+    *loader = (cdo_weight_loader){.log = loader->log};
 }

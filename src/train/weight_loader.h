@@ -1,0 +1,49 @@
+/* Gives nets their first weights: from files, by layer name, and from fillers for the rest.
+ *
+ *   cdo_weight_loader_add     refuses what is no whole weights file
+ *   cdo_weight_loader_match   refuses what does not fit, before anything is allocated
+ *   cdo_weight_loader_load    once the engine has started */
+#ifndef CDO_TRAIN_WEIGHT_LOADER_H
+#define CDO_TRAIN_WEIGHT_LOADER_H
+
+#include "train/engine.h"
+
+/* What becomes of a layer that no file supplies. */
+typedef enum cdo_weights_use {
+    CDO_FOR_TRAINING, /* it starts from its filler */
+    CDO_FOR_SCORING,  /* it is refused if its filler is random or zero */
+    CDO_FOR_RESUMING  /* it is refused */
+} cdo_weights_use;
+
+/* Start from {.log = log}, and end with cdo_weight_loader_release. */
+typedef struct cdo_weight_loader {
+    const cdo_log *log;
+    cdo_dialect dialect; /* what the files give away, or CDO_DIALECT_DETECT */
+    int file_count;
+
+    struct cdo_weight_loader_file *files;
+    cdo_weights_use use;
+    int copy_count, fill_count;
+    struct cdo_weight_loader_copy *copies;
+    cdo_param **fills;
+    cdo_pool pool;
+} cdo_weight_loader;
+
+/* A caffemodel, its HDF5 form, or safetensors keyed `<layer>:<i>`. Later files win. */
+cdo_status cdo_weight_loader_add(cdo_weight_loader *loader, const char *path, cdo_error *err);
+/* Files separated by commas, or NULL. `overrides`, which may be NULL, remaps all but the first:
+ * a document has already remapped the start of each of its paths. */
+cdo_status cdo_weight_loader_add_list(cdo_weight_loader *loader, const char *list,
+                                      const cdo_overrides *overrides, cdo_error *err);
+
+/* Any nets after the first share its parameters, as test nets do. */
+cdo_status cdo_weight_loader_match(cdo_weight_loader *loader, cdo_net *const *nets, int net_count,
+                                   cdo_weights_use use, cdo_error *err);
+cdo_status cdo_weight_loader_load(const cdo_weight_loader *loader, cdo_engine *engine,
+                                  cdo_error *err);
+void cdo_weight_loader_release(cdo_weight_loader *loader);
+
+/* The index of a parameter's first NaN or infinity, or -1. */
+int64_t cdo_param_find_nonfinite(const cdo_param *param);
+
+#endif
