@@ -48,11 +48,8 @@ static cdo_status action_bn_setup(cdo_layer *layer, const cdo_shape *in, cdo_err
     cdo_shape shape = CDO_SHAPE(1, cdo_shape_dim(in, 1));
     CDO_TRY(cdo_option_add_param(layer, options, "slope_filler", 0, shape, err));
     CDO_TRY(cdo_option_add_param(layer, options, "bias_filler", 0, shape, err));
-    for (int i = SLOPE; frozen && i <= BIAS; i++) {
-        cdo_param *param = layer->params[i].param;
-        param->statistic = true;
-        param->lr_mult = param->decay_mult = 0;
-    }
+    for (int i = SLOPE; frozen && i <= BIAS; i++)
+        layer->params[i].param->lr_mult = layer->params[i].param->decay_mult = 0;
     CDO_TRY(cdo_layer_add_statistic(layer, shape, 0, err));
     return cdo_layer_add_statistic(layer, shape, frozen ? 1 : 0, err);
 }
