@@ -7,6 +7,8 @@ target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC cortado_library PkgConfig::CMOCKA)
 target_compile_definitions(test_support PUBLIC CORTADO_PROGRAM="${PROJECT_BINARY_DIR}/cortado"
                                                CORTADO_SOURCE="${PROJECT_SOURCE_DIR}")
+# Rows of a case table leave out the fields that they do not need.
+target_compile_options(test_support PUBLIC -Wno-missing-field-initializers)
 
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
 foreach(source IN LISTS test_sources)

@@ -33,7 +33,7 @@ void assert_each(const char *file, int line, cdo_status (*check)(const net_case 
 /* A net that must be refused, when it is built or run, with a message that holds each string. */
 typedef struct refusal_case {
     const char *net;
-    const char *mentions[6];
+    const char *mentions[8]; /* ends with NULL, so up to 7 */
     tensor_spec given[2];
     cdo_dialect dialect;
 } refusal_case;
