@@ -1,20 +1,19 @@
 /* BNLL, or softplus: y = log(1 + exp(x)), and dx = dy * (1 - exp(-y)). */
+#include "layers/exponential.h"
 #include "layers/layer.h"
-
-#include <math.h>
 
 static void bnll_forward(const cdo_layer *layer, cdo_map run)
 {
     (void)layer;
     for (int64_t i = 0; i < run.count; i++)
-        run.y[i] = (run.x[i] > 0 ? run.x[i] : 0) + log1pf(expf(-fabsf(run.x[i])));
+        run.y[i] = cdo_softplus(run.x[i]);
 }
 
 static void bnll_backward(const cdo_layer *layer, cdo_map run)
 {
     (void)layer;
     for (int64_t i = 0; i < run.count; i++)
-        run.dx[i] = run.dy[i] * -expm1f(-run.y[i]);
+        run.dx[i] = run.dy[i] * -cdo_expm1(-run.y[i]);
 }
 
 const cdo_layer_type cdo_layer_bnll = {

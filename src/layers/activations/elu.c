@@ -1,7 +1,6 @@
 /* ELU: y = x if x > 0, else alpha * (exp(x) - 1). NVIDIA's `lambda` scales both, for SELU. */
+#include "layers/exponential.h"
 #include "layers/options.h"
-
-#include <math.h>
 
 typedef struct elu {
     float alpha, lambda;
@@ -23,7 +22,7 @@ static void elu_forward(const cdo_layer *layer, cdo_map run)
 {
     elu e = *(const elu *)layer->state;
     for (int64_t i = 0; i < run.count; i++)
-        run.y[i] = e.lambda * (run.x[i] > 0 ? run.x[i] : e.alpha * expm1f(run.x[i]));
+        run.y[i] = e.lambda * (run.x[i] > 0 ? run.x[i] : e.alpha * cdo_expm1(run.x[i]));
 }
 
 static void elu_backward(const cdo_layer *layer, cdo_map run)

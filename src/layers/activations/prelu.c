@@ -1,5 +1,6 @@
 /* PReLU: a ReLU whose negative slope is learned, for each channel or for all. */
 #include "layers/options.h"
+#include "layers/sums.h"
 
 static bool is_shared(const cdo_layer *layer)
 {
@@ -50,6 +51,21 @@ static void forward_planes(void *context, cdo_span planes, int thread)
     }
 }
 
+/* The sum of min(x, 0) * dy. */
+static double negative_dot(const float *x, const float *dy, int64_t count)
+{
+    enum { CHUNK = 256 };
+    float products[CHUNK];
+    double sum = 0;
+    for (int64_t start = 0; start < count; start += CHUNK) {
+        int64_t size = cdo_min(CHUNK, count - start);
+        for (int64_t i = 0; i < size; i++)
+            products[i] = dy[start + i] * (x[start + i] < 0 ? x[start + i] : 0);
+        sum += cdo_sum(products, size);
+    }
+    return sum;
+}
+
 static void backward_channels(void *context, cdo_span channels, int thread)
 {
     (void)thread;
@@ -62,8 +78,8 @@ static void backward_channels(void *context, cdo_span channels, int thread)
         double sum = 0;
         for (int64_t n = 0; n < fold.outer; n++) {
             int64_t begin = (n * fold.extent + c) * fold.inner, end = begin + fold.inner;
-            for (int64_t i = begin; call->dw->data && i < end; i++)
-                sum += dy[i] * (x[i] < 0 ? x[i] : 0);
+            if (call->dw->data)
+                sum += negative_dot(x + begin, dy + begin, fold.inner);
             for (int64_t i = begin; dx && i < end; i++)
                 dx[i] += dy[i] * (x[i] > 0 ? 1 : slope);
         }

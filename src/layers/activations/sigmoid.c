@@ -1,13 +1,12 @@
 /* Sigmoid: y = 1 / (1 + exp(-x)), and dx = dy * y * (1 - y). */
+#include "layers/exponential.h"
 #include "layers/layer.h"
-
-#include <math.h>
 
 static void sigmoid_forward(const cdo_layer *layer, cdo_map run)
 {
     (void)layer;
     for (int64_t i = 0; i < run.count; i++)
-        run.y[i] = 1 / (1 + expf(-run.x[i]));
+        run.y[i] = cdo_sigmoid(run.x[i]);
 }
 
 static void sigmoid_backward(const cdo_layer *layer, cdo_map run)

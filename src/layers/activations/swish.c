@@ -1,7 +1,6 @@
 /* Swish: y = x * s, where s = sigmoid(beta * x), and dx = dy * s * (1 + beta * x * (1 - s)). */
+#include "layers/exponential.h"
 #include "layers/options.h"
-
-#include <math.h>
 
 static cdo_status swish_setup(cdo_layer *layer, const cdo_shape *in, cdo_error *err)
 {
@@ -14,14 +13,14 @@ static void swish_forward(const cdo_layer *layer, cdo_map run)
 {
     float beta = *(const float *)layer->state;
     for (int64_t i = 0; i < run.count; i++)
-        run.y[i] = run.x[i] / (1 + expf(-beta * run.x[i]));
+        run.y[i] = run.x[i] * cdo_sigmoid(beta * run.x[i]);
 }
 
 static void swish_backward(const cdo_layer *layer, cdo_map run)
 {
     float beta = *(const float *)layer->state;
     for (int64_t i = 0; i < run.count; i++) {
-        float s = 1 / (1 + expf(-beta * run.x[i]));
+        float s = cdo_sigmoid(beta * run.x[i]);
         run.dx[i] = run.dy[i] * s * (1 + beta * run.x[i] * (1 - s));
     }
 }

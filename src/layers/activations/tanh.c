@@ -1,13 +1,12 @@
 /* TanH: y = tanh(x), and dx = dy * (1 - y * y). */
+#include "layers/exponential.h"
 #include "layers/layer.h"
-
-#include <math.h>
 
 static void tanh_forward(const cdo_layer *layer, cdo_map run)
 {
     (void)layer;
     for (int64_t i = 0; i < run.count; i++)
-        run.y[i] = tanhf(run.x[i]);
+        run.y[i] = cdo_tanh(run.x[i]);
 }
 
 static void tanh_backward(const cdo_layer *layer, cdo_map run)
