@@ -19,7 +19,7 @@ static cdo_label_rule find_void_label(const cdo_layer *layer, int64_t classes)
 {
     cdo_msg net = layer->context->net;
     cdo_label_rule rule = {.classes = classes, .reader = layer};
-    for (int i = 0; net.node && i < cdo_msg_count(net, "layer"); i++) {
+    for (int i = 0; i < cdo_msg_count(net, "layer"); i++) {
         cdo_msg other = cdo_msg_child_at(net, "layer", i);
         cdo_msg options = cdo_msg_child(other, "loss_param");
         if (!cdo_msg_has(options, "ignore_label") || cdo_msg_count(other, "bottom") < 2)
