@@ -45,22 +45,6 @@ static cdo_status add_weights(const cdo_solver *solver, const cdo_solver_state *
     return cdo_weight_loader_add(loader, beside, err);
 }
 
-static bool is_count(int64_t value, int64_t max)
-{
-    return value >= 0 && value <= max;
-}
-
-static bool has_sound_counters(const cdo_solver_progress *progress)
-{
-    const int64_t most_passes = INT64_C(1) << 40;
-    bool sound = is_count(progress->iter, INT32_MAX) &&
-                 is_count(progress->current_step, INT32_MAX) &&
-                 is_count(progress->resume.train_passes, most_passes);
-    for (int i = 0; i < progress->resume.test_net_count; i++)
-        sound &= is_count(progress->resume.test_passes[i], most_passes);
-    return sound;
-}
-
 /* Ends the message about a state that does not belong to this solver. */
 static cdo_status suggest_weights(cdo_error *err)
 {
@@ -75,12 +59,6 @@ cdo_status cdo_resume_open(cdo_resume *resume, const cdo_solver *solver, const c
     cdo_info(solver->log, "Resuming from %s", path);
     CDO_TRY(cdo_solver_state_open(path, &resume->state, err));
     const cdo_solver_progress *progress = &resume->state->progress;
-    if (!has_sound_counters(progress))
-        return cdo_refuse(err,
-                          "\"%s\" is damaged: its iteration (%" PRId64
-                          ") or another counter is out "
-                          "of range; resume from an earlier snapshot",
-                          path, progress->iter);
     if (progress->resume.present &&
         strcmp(progress->resume.solver_type, solver->recipe.type) != 0) {
         (void)cdo_refuse(err, "\"%s\" is the state of a solver of type %s, but this one is %s",

@@ -46,7 +46,7 @@ static cdo_status count_tests(setup *s, cdo_error *err)
         states = cdo_msg_count(s->proto, "test_state");
     int named = cdo_msg_count(s->proto, "test_net_param") + cdo_msg_count(s->proto, "test_net");
     if (count < named || (count > named && !is_generic(s->train_field)))
-        return cdo_fail_at(err, cdo_msg_place(s->proto, "test_iter"),
+        return cdo_fail_at(err, cdo_msg_place(s->proto, count ? "test_iter" : "test_net"),
                            "there are %d test_iter for %d test nets (test_net and test_net_param); "
                            "give one test_iter for each",
                            count, named);
@@ -70,13 +70,14 @@ static cdo_status count_tests(setup *s, cdo_error *err)
     return CDO_OK;
 }
 
-static bool reaches_a_test(const cdo_solver *solver)
+/* How often the rest of the run will test. The test at the end ignores test_initialization. */
+static int64_t tests_ahead(const cdo_solver *solver)
 {
     const cdo_recipe *recipe = &solver->recipe;
-    int64_t first = cdo_round_up(solver->iter, recipe->test_interval);
-    if (first == 0 && recipe->max_iter > 0 && !cdo_msg_bool(recipe->proto, "test_initialization"))
-        first = recipe->test_interval;
-    return first <= cdo_max(recipe->max_iter, solver->iter);
+    int64_t first = solver->iter, last = cdo_max(recipe->max_iter, first);
+    if (first == 0 && last > 0 && !cdo_msg_bool(recipe->proto, "test_initialization"))
+        first = 1;
+    return last / recipe->test_interval + 1 - cdo_ceil_div(first, recipe->test_interval);
 }
 
 static cdo_status open_weights(setup *s, const cdo_solver_options *options, cdo_error *err)
@@ -208,7 +209,7 @@ static cdo_status build_nets(setup *s, cdo_error *err)
     for (int i = 0; i < solver->test_count; i++) {
         int index;
         const char *field = test_field(s, i, &index);
-        if (!solver->tests[i].batches || !reaches_a_test(solver))
+        if (!solver->tests[i].batches || !tests_ahead(solver))
             cdo_info(solver->log, "Test net (#%d) is not built, as this run never tests it", i);
         else if (field == s->train_field)
             tests[i] = s->train_proto;
@@ -292,6 +293,33 @@ static cdo_status start_engine(cdo_solver *solver, cdo_error *err)
     return cdo_settings_start_engine(&solver->settings, solver->engine, err);
 }
 
+static cdo_status scan_sources(const cdo_solver *solver, const cdo_solver_net_run *run,
+                               int64_t passes, cdo_error *err)
+{
+    cdo_span span = {run->settled_passes, cdo_size_add(run->settled_passes, passes)};
+    for (int i = 0; passes && i < run->net->layer_count; i++) {
+        cdo_layer *layer = &run->net->layers[i];
+        if (layer->type->scan)
+            CDO_TRY(layer->type->scan(layer, span, cdo_engine_threads(solver->engine), err));
+    }
+    return CDO_OK;
+}
+
+/* Reads all the data that the run will, so that a bad file or label does not end it an hour in. */
+static cdo_status check_data(const cdo_solver *solver, cdo_error *err)
+{
+    const cdo_recipe *recipe = &solver->recipe;
+    int64_t last = cdo_max(recipe->max_iter, solver->iter);
+    bool shows_last_loss = recipe->display && last % recipe->display == 0;
+    CDO_TRY(scan_sources(solver, &solver->train,
+                         (last - solver->iter) * recipe->iter_size + shows_last_loss, err));
+    for (int i = 0; i < solver->test_count; i++)
+        if (solver->tests[i].net)
+            CDO_TRY(scan_sources(solver, &solver->tests[i],
+                                 tests_ahead(solver) * solver->tests[i].batches, err));
+    return CDO_OK;
+}
+
 static cdo_status set_up(setup *s, const cdo_solver_options *options, cdo_error *err)
 {
     cdo_solver *solver = s->solver;
@@ -322,6 +350,7 @@ static cdo_status set_up(setup *s, const cdo_solver_options *options, cdo_error 
     CDO_TRY(cdo_weight_loader_load(&s->loader, solver->engine, err));
     if (s->resume.state)
         CDO_TRY(cdo_resume_load(&s->resume, solver, err));
+    CDO_TRY(check_data(solver, err));
     cdo_info(solver->log, "Solver scaffolding done.");
     return CDO_OK;
 }
