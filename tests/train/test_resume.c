@@ -1,0 +1,151 @@
+/* Snapshots lead back to the bytes of an unbroken run, and a stranger's are refused. */
+#include "formats/hdf5.h"
+#include "formats/solver_state.h"
+#include "support/training.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static cdo_error err;
+
+#define RUN                                                                                        \
+    "base_lr: 0.05 lr_policy: 'multistep' gamma: 0.5 stepvalue: [2, 5] max_iter: 6 snapshot: 3 "   \
+    "display: 1 average_loss: 5 test_iter: 2 test_interval: 3 snapshot_prefix: 'out' "
+#define STATE "out_iter_3.solverstate"
+#define solve(...) training_solve((cdo_solver_options){__VA_ARGS__}, &err)
+
+static void check_exact_resume(const char *state, const char *model)
+{
+    char ending[1024];
+    assert_ok(solve(0));
+    snprintf(ending, sizeof ending, "%s", strstr(training_log(), "Iteration 6, loss"));
+    assert_int_equal(rename(model, "unbroken"), 0);
+    assert_ok(solve(.snapshot = state));
+    assert_true(same_bytes(model, "unbroken"));
+    assert_logged(ending); /* the averaged loss and the test's data too */
+    assert_null(strstr(training_log(), "Iteration 2"));
+    assert_null(strstr(training_log(), "\nW "));
+}
+
+static void resuming_is_exact(void **state)
+{
+    (void)state;
+    static const char *const solvers[] = {
+        RUN "momentum: 0.9", RUN "momentum: 0.9 type: 'Adam' iter_size: 2",
+        RUN "momentum: 0.9 type: 'AdaDelta' clip_gradients: 0.1 snapshot_diff: true"};
+    for (int i = 0; i < CDO_COUNT_OF(solvers); i++) {
+        training_write(training_net, solvers[i]);
+        check_exact_resume(STATE, "out_iter_6.caffemodel");
+    }
+    write_text("solver.prototxt", RUN "net: 'net.prototxt' solver_mode: CPU"); /* no seed */
+    check_exact_resume(STATE, "out_iter_6.caffemodel");
+}
+
+static void resuming_from_hdf5_is_exact(void **state)
+{
+    (void)state;
+    training_write(training_net, RUN "momentum: 0.9 type: 'Adam' snapshot_format: HDF5");
+    if (cdo_hdf5_available())
+        check_exact_resume(STATE ".h5", "out_iter_6.caffemodel.h5");
+    else
+        assert_refused(solve(0), "HDF5");
+}
+
+static void a_live_solver_can_go_back(void **state)
+{
+    (void)state;
+    training_write(training_net, RUN "momentum: 0.9");
+    cdo_settings settings = training_settings();
+    cdo_solver *solver;
+    assert_ok(cdo_solver_create(&settings, &(cdo_solver_options){.path = "solver.prototxt"},
+                                &solver, &err));
+    assert_ok(cdo_solver_step(solver, 6, &err));
+    assert_int_equal(rename("out_iter_6.caffemodel", "unbroken"), 0);
+    assert_ok(cdo_solver_restore(solver, STATE, &err));
+    assert_ok(cdo_solver_step(solver, 1, &err));
+    assert_ok(cdo_solver_step(solver, 2, &err));
+    cdo_solver_destroy(solver);
+    assert_true(same_bytes("out_iter_6.caffemodel", "unbroken"));
+}
+
+static void a_moved_snapshot_finds_its_weights(void **state)
+{
+    (void)state;
+    training_write(training_net, RUN);
+    assert_ok(solve(0));
+    assert_int_equal(mkdir("moved", 0777), 0);
+    assert_int_equal(rename(STATE, "moved/best.solverstate"), 0);
+    assert_int_equal(rename("out_iter_3.caffemodel", "moved/out_iter_3.caffemodel"), 0);
+    assert_ok(solve(.snapshot = "moved/best.solverstate"));
+    assert_logged("using moved/out_iter_3.caffemodel");
+    assert_int_equal(rename("moved/out_iter_3.caffemodel", "moved/best.caffemodel"), 0);
+    assert_ok(solve(.snapshot = "moved/best.solverstate"));
+    assert_int_equal(remove("moved/best.caffemodel"), 0);
+    assert_refused(solve(.snapshot = "moved/best.solverstate"), "out_iter_3.caffemodel", "beside");
+}
+
+/* A state as Caffe writes it, with zeros for history: one blob for each parameter or each use. */
+static void write_caffe_state(bool each_use)
+{
+    const cdo_shape vector = CDO_SHAPE(3), square = CDO_SHAPE(3, 3);
+    const cdo_shape shapes[] = {CDO_SHAPE(3, 5), vector,          vector,      vector,
+                                CDO_SHAPE(1),    square,          vector,      square,
+                                vector,          CDO_SHAPE(2, 3), CDO_SHAPE(2)};
+    const int second_use = 7;
+    cdo_blob_values history[CDO_COUNT_OF(shapes)];
+    int count = 0;
+    for (int i = 0; i < CDO_COUNT_OF(shapes); i++)
+        if (each_use || i != second_use)
+            history[count++] = (cdo_blob_values){.shape = shapes[i]};
+    cdo_solver_progress progress = {.iter = 4, .learned_net = "out_iter_3.caffemodel"};
+    assert_ok(cdo_solver_state_write(STATE, CDO_BINARY_PROTO, &progress, history, count, &err));
+}
+
+static void caffes_states_resume_with_a_note(void **state)
+{
+    (void)state;
+    training_write(training_net, RUN);
+    assert_ok(solve(0));
+    for (int each_use = 0; each_use <= 1; each_use++) {
+        write_caffe_state(each_use);
+        assert_ok(solve(.snapshot = STATE));
+        assert_logged("W " STATE " was written by Caffe");
+        assert_logged("Learning Rate Policy: multistep\nIteration 4 (");
+    }
+    training_write(training_net, RUN "type: 'Adam'");
+    assert_refused(solve(.snapshot = STATE), STATE, "11 history blobs", "Adam needs 20");
+}
+
+static void strangers_are_refused(void **state)
+{
+    (void)state;
+    training_write(training_net, RUN);
+    assert_ok(solve(0));
+    assert_refused(solve(.snapshot = "out_iter_3.caffemodel"), "out_iter_3.caffemodel",
+                   "solverstate");
+    assert_refused(solve(.snapshot = STATE, .weights = "out_iter_3.caffemodel"), "both");
+    training_write(training_net, RUN "type: 'Nesterov'");
+    assert_refused(solve(.snapshot = STATE), STATE, "SGD", "Nesterov");
+
+    char net[2048];
+    snprintf(net, sizeof net, "%s", training_net);
+    strstr(net, "[4, 5]")[4] = '7';
+    training_write(net, RUN);
+    assert_refused(solve(.snapshot = STATE), STATE, "\"first\"", "3 x 5", "3 x 7");
+    snprintf(net, sizeof net, "%s", training_net);
+    strstr(net, "last")[0] = 'p';
+    training_write(net, RUN);
+    assert_refused(solve(.snapshot = STATE), STATE, "\"past\"");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {scratch_test(resuming_is_exact),
+                                       scratch_test(resuming_from_hdf5_is_exact),
+                                       scratch_test(a_live_solver_can_go_back),
+                                       scratch_test(a_moved_snapshot_finds_its_weights),
+                                       scratch_test(caffes_states_resume_with_a_note),
+                                       scratch_test(strangers_are_refused)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
