@@ -152,6 +152,7 @@ static cdo_status run_pass(pass *p, const cdo_settings *settings, cdo_error *err
         CDO_TRY(seed_gradients(p, err));
         CDO_TRY(cdo_runner_backward(p->model.runner, false, err));
     }
+    CDO_TRY(cdo_net_finish(p->model.net, err));
     CDO_TRY(collect_results(p, err));
     return cdo_safetensors_write(outputs, p->results, p->result_count, err);
 }

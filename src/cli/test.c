@@ -33,7 +33,7 @@ static cdo_status score(const cdo_args *args, cdo_model *model, cdo_scores *scor
     }
     cdo_info(args->log, "Loss: %g", scores->loss / (double)batches);
     cdo_scores_log(scores, NULL, args->log);
-    return CDO_OK;
+    return cdo_net_finish(model->net, err);
 }
 
 static cdo_status test(const cdo_args *args, const cdo_settings *settings, cdo_error *err)

@@ -165,6 +165,14 @@ cdo_status cdo_net_create(cdo_msg proto, const cdo_net_options *options, cdo_net
     return CDO_OK;
 }
 
+cdo_status cdo_net_finish(cdo_net *net, cdo_error *err)
+{
+    for (int i = 0; i < net->layer_count; i++)
+        if (net->layers[i].type->finish)
+            CDO_TRY(net->layers[i].type->finish(&net->layers[i], err));
+    return CDO_OK;
+}
+
 void cdo_net_destroy(cdo_net *net)
 {
     if (!net)

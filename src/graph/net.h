@@ -74,6 +74,8 @@ typedef struct cdo_net_options {
 /* `proto` is a NetParameter, whose document must outlive the net, as must `log` and `overrides`. */
 cdo_status cdo_net_create(cdo_msg proto, const cdo_net_options *options, cdo_net **net,
                           cdo_error *err);
+/* After the last pass of a run that went well: completes the files that layers were writing. */
+cdo_status cdo_net_finish(cdo_net *net, cdo_error *err);
 void cdo_net_destroy(cdo_net *net);
 
 /* Works out every shape again, after a change to the shape of an input blob or a source. */

@@ -98,6 +98,8 @@ typedef struct cdo_layer_type {
     cdo_status (*peek)(cdo_layer *layer, int64_t pass, bool *reshaped, cdo_error *err);
     /* For a source, before a long run: loads and checks every item that those passes will read. */
     cdo_status (*scan)(cdo_layer *layer, cdo_span passes, cdo_threads *threads, cdo_error *err);
+    /* When a run has ended well: completes any file that forward was writing. */
+    cdo_status (*finish)(cdo_layer *layer, cdo_error *err);
     /* Frees what setup took from outside the pool. Called even if setup failed. */
     void (*release)(cdo_layer *layer);
 } cdo_layer_type;

@@ -201,6 +201,14 @@ cdo_status cdo_solver_step(cdo_solver *solver, int64_t count, cdo_error *err)
     return CDO_OK;
 }
 
+static cdo_status finish_nets(const cdo_solver *solver, cdo_error *err)
+{
+    for (int i = 0; i < solver->test_count; i++)
+        if (solver->tests[i].net)
+            CDO_TRY(cdo_net_finish(solver->tests[i].net, err));
+    return cdo_net_finish(solver->train.net, err);
+}
+
 cdo_status cdo_solver_solve(cdo_solver *solver, cdo_error *err)
 {
     const cdo_recipe *recipe = &solver->recipe;
@@ -217,7 +225,7 @@ cdo_status cdo_solver_solve(cdo_solver *solver, cdo_error *err)
         CDO_TRY(cdo_solver_snapshot(solver, err));
     if (solver->stopping) {
         cdo_info(solver->log, "Optimization stopped early.");
-        return CDO_OK;
+        return finish_nets(solver, err);
     }
     if (is_due(solver, recipe->display)) {
         double loss;
@@ -228,6 +236,7 @@ cdo_status cdo_solver_solve(cdo_solver *solver, cdo_error *err)
     }
     if (is_due(solver, recipe->test_interval))
         CDO_TRY(test_all(solver, err));
+    CDO_TRY(finish_nets(solver, err));
     cdo_info(solver->log, "Optimization Done.");
     return CDO_OK;
 }
