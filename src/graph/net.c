@@ -32,7 +32,7 @@ static cdo_status start_layer(cdo_net *net, cdo_msg proto, const cdo_net_options
                               cdo_error *err)
 {
     const cdo_layer_type *type =
-        options->find_type ? options->find_type(options->find_type_context, proto) : NULL;
+        options->find_type ? options->find_type(options->context, proto) : NULL;
     if (!type)
         CDO_TRY(cdo_layer_type_find(proto, &type, err));
     cdo_layer *layer = &net->layers[net->layer_count];
@@ -126,6 +126,8 @@ static cdo_status build(cdo_net *net, const cdo_net_options *options, cdo_error 
         cdo_msg proto = cdo_msg_child_at(net->proto, "layer", i);
         bool admitted;
         CDO_TRY(cdo_rules_admit(proto, options, &admitted, err));
+        if (admitted && options->admit)
+            CDO_TRY(options->admit(options->context, proto, &admitted, err));
         if (admitted)
             CDO_TRY(add_layer(net, proto, options, &shared, err));
     }

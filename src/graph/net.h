@@ -62,7 +62,9 @@ typedef struct cdo_net_options {
     const cdo_net *shares_with;
     /* The caller's own layer types, asked first; NULL from it means "not mine". Optional. */
     const cdo_layer_type *(*find_type)(void *context, cdo_msg proto);
-    void *find_type_context;
+    /* Sees, in order, each layer that the state admits, and may still leave it out. Optional. */
+    cdo_status (*admit)(void *context, cdo_msg proto, bool *admitted, cdo_error *err);
+    void *context; /* for both */
 
     uint64_t seed;
     int threads; /* how many a data source may use; 0 for every usable core */

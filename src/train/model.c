@@ -19,6 +19,9 @@ cdo_status cdo_model_open(cdo_model *model, const cdo_settings *settings,
     net.describe = options->describe;
     net.input_count = options->input_count;
     net.inputs = options->inputs;
+    net.find_type = options->find_type;
+    net.admit = options->admit;
+    net.context = options->context;
     return cdo_net_create(proto, &net, &model->net, err);
 }
 

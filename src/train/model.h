@@ -32,6 +32,10 @@ typedef struct cdo_model_options {
     /* Shapes for input blobs, in place of the declared ones. */
     int input_count;
     const cdo_named_shape *inputs;
+    /* As in cdo_net_options. */
+    const cdo_layer_type *(*find_type)(void *context, cdo_msg proto);
+    cdo_status (*admit)(void *context, cdo_msg proto, bool *admitted, cdo_error *err);
+    void *context;
 } cdo_model_options;
 
 /* Reads the prototxt and builds the net, but allocates no blob. The stages and level of `settings`
