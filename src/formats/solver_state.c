@@ -7,7 +7,7 @@
 enum { ITER = 1, LEARNED_NET = 2, HISTORY = 3, CURRENT_STEP = 4, RESUME = 676879 };
 /* The fields inside RESUME. New ones take new numbers, and older readers pass over them; the
  * version changes only if one of these changes its meaning. */
-enum { VERSION = 1, SEED, SOLVER_TYPE, TRAIN_PASSES, TEST_PASSES, LOSSES };
+enum { VERSION = 1, SEED, SOLVER_TYPE, TRAIN_PASSES, TEST_PASSES, LOSSES, CARRIED };
 enum { RESUME_VERSION = 1, MOST_ENTRIES = 1 << 22 };
 
 static const char resume_dataset[] = "cortado";
@@ -56,6 +56,9 @@ static cdo_status read_resume(open_state *s, const uint8_t *data, int64_t size, 
             resume.loss_count = (int)cdo_min(field.size / (int64_t)sizeof *losses, INT32_MAX);
             CDO_TRY(CDO_NEW(&s->store.pool, losses, resume.loss_count, err));
             cdo_numbers_to_floats(CDO_F32, field.data, resume.loss_count, losses);
+        } else if (cdo_wire_is(&field, CARRIED, CDO_DELIMITED)) {
+            resume.carried = field.data;
+            resume.carried_bytes = field.size;
         }
     }
     if (!sound || wire.fault)
@@ -170,6 +173,8 @@ static void put_resume(cdo_sink *sink, const cdo_resume_state *resume)
     for (int i = 0; i < resume->test_net_count; i++)
         cdo_sink_int_field(sink, TEST_PASSES, resume->test_passes[i]);
     cdo_sink_bytes_field(sink, LOSSES, resume->losses, resume->loss_count * (int64_t)sizeof(float));
+    if (resume->carried_bytes)
+        cdo_sink_bytes_field(sink, CARRIED, resume->carried, resume->carried_bytes);
 }
 
 static cdo_status write_hdf5(const char *path, const cdo_solver_progress *progress,

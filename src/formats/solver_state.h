@@ -15,6 +15,8 @@ typedef struct cdo_resume_state {
     const int64_t *test_passes;
     int loss_count;
     const float *losses; /* the recent ones, for average_loss */
+    int64_t carried_bytes;
+    const void *carried; /* what the training net's layers carry from pass to pass */
 } cdo_resume_state;
 
 typedef struct cdo_solver_progress {

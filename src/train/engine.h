@@ -104,9 +104,12 @@ cdo_status cdo_runner_forward_range(cdo_runner *runner, int first, int last, cdo
 cdo_status cdo_runner_backward_range(cdo_runner *runner, int first, int last, cdo_error *err);
 
 /* The number of forward passes so far. With the seed, it fixes every data position and random draw,
- * so a resumed run restores just this. */
+ * so a resumed run restores just this and what layers carry. */
 int64_t cdo_runner_pass(const cdo_runner *runner);
 void cdo_runner_set_pass(cdo_runner *runner, int64_t pass);
+/* Block `index` of what layers carry between passes, such as an LSTM's state; NULL past the last.
+ */
+void *cdo_runner_carried(const cdo_runner *runner, int index, int64_t *bytes);
 
 /* What one layer has cost since timing was switched on. A fused step is charged to its first
  * layer. */

@@ -187,6 +187,17 @@ void cdo_runner_set_pass(cdo_runner *runner, int64_t pass)
     runner->pass = pass;
 }
 
+void *cdo_runner_carried(const cdo_runner *runner, int index, int64_t *bytes)
+{
+    const cdo_compiled *c = runner->compiled;
+    for (int i = 0; i < c->program.buffer_count; i++)
+        if (c->program.buffers[i].role == CDO_CARRIED && index-- == 0) {
+            *bytes = c->program.buffers[i].bytes;
+            return runner->pinned_memory.data + c->pinned_offsets[i];
+        }
+    return NULL;
+}
+
 void cdo_runner_start_timing(cdo_runner *runner)
 {
     runner->timing = true;
