@@ -4,17 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-
-/* Whether `beside` is what the state's own name says its weights are called. */
-static bool sibling_path(const char *state_path, char beside[PATH_MAX])
-{
-    const char *extension = cdo_ends_with(state_path, ".h5") ? ".solverstate.h5" : ".solverstate";
-    if (!cdo_ends_with(state_path, extension))
-        return false;
-    snprintf(beside, PATH_MAX, "%.*s.caffemodel%s", (int)(strlen(state_path) - strlen(extension)),
-             state_path, extension + strlen(".solverstate"));
-    return true;
-}
+#include <sys/stat.h>
 
 static const char *base_name(const char *path)
 {
@@ -22,27 +12,48 @@ static const char *base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
-/* Tries the stored path, then the state's folder: under the stored name, and under the state's. */
+static bool same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* NAME.caffemodel for NAME.solverstate, with or without ".h5"; for any other name, nothing. */
+static void twin_of(const char *state_path, char twin[PATH_MAX])
+{
+    const char *extension = cdo_ends_with(state_path, ".h5") ? ".solverstate.h5" : ".solverstate";
+    twin[0] = '\0';
+    if (cdo_ends_with(state_path, extension))
+        snprintf(twin, PATH_MAX, "%.*s.caffemodel%s", (int)(strlen(state_path) - strlen(extension)),
+                 state_path, extension + strlen(".solverstate"));
+}
+
+/* The two files of a snapshot are written side by side, so weights beside the state come first.
+ * Once the pair has been moved or renamed, what lies at the stored path may be another run's. */
 static cdo_status add_weights(const cdo_solver *solver, const cdo_solver_state *state,
                               cdo_weight_loader *loader, cdo_error *err)
 {
-    char buffer[PATH_MAX], beside[PATH_MAX];
+    char twin[PATH_MAX], beside[PATH_MAX], buffer[PATH_MAX];
     const char *written = state->progress.learned_net;
     const char *stored =
         cdo_overrides_remap(solver->settings.load.overrides, written, buffer, sizeof buffer);
-    if (*stored && cdo_path_exists(stored))
-        return cdo_weight_loader_add(loader, stored, err);
-
+    twin_of(state->path, twin);
     snprintf(beside, sizeof beside, "%.*s%s", (int)(base_name(state->path) - state->path),
              state->path, base_name(written));
-    bool found = *base_name(written) && cdo_path_exists(beside);
-    if (!found && !(sibling_path(state->path, beside) && cdo_path_exists(beside)))
-        return cdo_refuse(err,
-                          "\"%s\" needs its weights, but there is no \"%s\" nor \"%s\"; put the "
-                          "snapshot's .caffemodel beside its .solverstate",
-                          state->path, stored, beside);
-    cdo_note(solver->log, "There is no %s, which the solver state names; using %s", stored, beside);
-    return cdo_weight_loader_add(loader, beside, err);
+    const char *const candidates[] = {twin, beside, stored};
+    for (int i = 0; i < CDO_COUNT_OF(candidates); i++) {
+        if (!cdo_path_exists(candidates[i]) || cdo_path_is_folder(candidates[i]))
+            continue;
+        if (!same_file(candidates[i], stored))
+            cdo_note(solver->log, "The solver state names %s; using %s, which lies beside it.",
+                     stored, candidates[i]);
+        return cdo_weight_loader_add(loader, candidates[i], err);
+    }
+    return cdo_refuse(err,
+                      "\"%s\" needs its weights, but there is no \"%s\", there or beside it; put "
+                      "the snapshot's .caffemodel beside its .solverstate",
+                      state->path, stored);
 }
 
 /* Ends the message about a state that does not belong to this solver. */
@@ -132,6 +143,21 @@ static void set_passes(cdo_solver_net_run *run, int64_t passes)
         cdo_runner_set_pass(run->runner, passes);
 }
 
+static void restore_carried(const cdo_solver *solver, const cdo_resume_state *extra)
+{
+    bool fits = extra->carried_bytes == cdo_solver_carried_bytes(solver);
+    if (!fits)
+        cdo_note(solver->log, "The snapshot holds no recurrent state for this net and batch size, "
+                              "so any sequence under way goes on from zeros.");
+    void *block;
+    int64_t at = 0, bytes;
+    for (int i = 0; (block = cdo_runner_carried(solver->train.runner, i, &bytes)); i++, at += bytes)
+        if (fits)
+            memcpy(block, (const char *)extra->carried + at, (size_t)bytes);
+        else
+            memset(block, 0, (size_t)bytes);
+}
+
 cdo_status cdo_resume_load(const cdo_resume *resume, cdo_solver *solver, cdo_error *err)
 {
     const cdo_net *net = solver->train.net;
@@ -149,6 +175,7 @@ cdo_status cdo_resume_load(const cdo_resume *resume, cdo_solver *solver, cdo_err
     set_passes(&solver->train, extra->train_passes);
     for (int i = 0; i < solver->test_count; i++)
         set_passes(&solver->tests[i], i < extra->test_net_count ? extra->test_passes[i] : 0);
+    restore_carried(solver, extra);
     solver->loss_count = solver->next_loss = 0;
     solver->loss_sum = 0;
     for (int i = 0; i < extra->loss_count; i++)

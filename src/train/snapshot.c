@@ -119,6 +119,29 @@ static cdo_status write_model(const cdo_solver *solver, const char *path, cdo_po
     return cdo_weights_write(path, container_of(solver), net->name, layers, net->layer_count, err);
 }
 
+int64_t cdo_solver_carried_bytes(const cdo_solver *solver)
+{
+    int64_t total = 0, bytes;
+    for (int i = 0; cdo_runner_carried(solver->train.runner, i, &bytes); i++)
+        total += bytes;
+    return total;
+}
+
+static cdo_status gather_carried(const cdo_solver *solver, cdo_pool *pool, cdo_resume_state *resume,
+                                 cdo_error *err)
+{
+    char *all;
+    CDO_TRY(CDO_NEW(pool, all, cdo_solver_carried_bytes(solver), err));
+    resume->carried = all;
+    const void *block;
+    int64_t bytes;
+    for (int i = 0; (block = cdo_runner_carried(solver->train.runner, i, &bytes)); i++) {
+        memcpy(all + resume->carried_bytes, block, (size_t)bytes);
+        resume->carried_bytes += bytes;
+    }
+    return CDO_OK;
+}
+
 static cdo_status describe_resume(const cdo_solver *solver, cdo_pool *pool,
                                   cdo_resume_state *resume, cdo_error *err)
 {
@@ -138,7 +161,7 @@ static cdo_status describe_resume(const cdo_solver *solver, cdo_pool *pool,
                                  .test_passes = test_passes,
                                  .loss_count = (int)solver->loss_count,
                                  .losses = losses};
-    return CDO_OK;
+    return gather_carried(solver, pool, resume, err);
 }
 
 static cdo_status write_state(const cdo_solver *solver, const char *path, const char *model_path,

@@ -56,6 +56,9 @@ cdo_status cdo_solver_refuse_divergence(const cdo_solver *solver, const char *wh
 /* Works out the prefix and, if the run will write a snapshot, makes sure that it can. */
 cdo_status cdo_snapshot_prepare(cdo_solver *solver, const char *solver_path, cdo_error *err);
 
+/* The size of all that the training net's layers carry between passes. */
+int64_t cdo_solver_carried_bytes(const cdo_solver *solver);
+
 /* A snapshot on its way in. Start from {0}; the steps are those of cdo_weight_loader. */
 typedef struct cdo_resume {
     cdo_solver_state *state;

@@ -42,6 +42,20 @@ static void resuming_is_exact(void **state)
     check_exact_resume(STATE, "out_iter_6.caffemodel");
 }
 
+static void a_sequence_goes_on_where_it_was(void **state)
+{
+    (void)state;
+    training_write("layer { name: 'data' type: 'DummyData' top: 'x' top: 'cont' top: 'y'\n"
+                   "  dummy_data_param { shape { dim: [2, 3, 4] } shape { dim: [2, 3] }\n"
+                   "    shape { dim: [2, 3, 5] } data_filler { type: 'gaussian' }\n"
+                   "    data_filler { value: 1 } data_filler { type: 'uniform' } } }\n"
+                   "layer { name: 'lstm' type: 'LSTM' bottom: 'x' bottom: 'cont' top: 'h'\n"
+                   "  recurrent_param { num_output: 5 weight_filler { type: 'xavier' } } }\n"
+                   "layer { name: 'loss' type: 'EuclideanLoss' bottom: 'h' bottom: 'y' }\n",
+                   RUN);
+    check_exact_resume(STATE, "out_iter_6.caffemodel");
+}
+
 static void resuming_from_hdf5_is_exact(void **state)
 {
     (void)state;
@@ -80,8 +94,11 @@ static void a_moved_snapshot_finds_its_weights(void **state)
     assert_ok(solve(.snapshot = "moved/best.solverstate"));
     assert_logged("using moved/out_iter_3.caffemodel");
     assert_int_equal(rename("moved/out_iter_3.caffemodel", "moved/best.caffemodel"), 0);
+    write_text("out_iter_3.caffemodel", "a later run has taken the stored path");
     assert_ok(solve(.snapshot = "moved/best.solverstate"));
-    assert_int_equal(remove("moved/best.caffemodel"), 0);
+    assert_int_equal(rename("moved/best.caffemodel", "out_iter_3.caffemodel"), 0);
+    assert_ok(solve(.snapshot = "moved/best.solverstate"));
+    assert_int_equal(remove("out_iter_3.caffemodel"), 0);
     assert_refused(solve(.snapshot = "moved/best.solverstate"), "out_iter_3.caffemodel", "beside");
 }
 
@@ -142,6 +159,7 @@ static void strangers_are_refused(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {scratch_test(resuming_is_exact),
+                                       scratch_test(a_sequence_goes_on_where_it_was),
                                        scratch_test(resuming_from_hdf5_is_exact),
                                        scratch_test(a_live_solver_can_go_back),
                                        scratch_test(a_moved_snapshot_finds_its_weights),
