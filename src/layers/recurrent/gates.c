@@ -1,42 +1,11 @@
 #include "layers/recurrent/gates.h"
 
-#include <string.h>
-
-/* exp(x) - 1 to a few units in the last place, with no call and no branch. NaN stays NaN.
- * With x = n ln 2 + r, it is 2^n * (exp(r) - 1) + (2^n - 1), which keeps its digits near 0. */
-static inline float exp_minus_one(float x)
-{
-    x = x > 87 ? 87 : x;
-    x = x < -87 ? -87 : x;
-    const float rounder = 0x1.8p23f; /* adding it leaves the nearest integer in the low bits */
-    float shifted = x * 1.44269504f + rounder, n = shifted - rounder;
-    float r = x - n * 0.693359375f + n * 2.12194440e-4f;
-    float tail = 1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720 + r * (1.0f / 5040)));
-    float series = r + r * r * (0.5f + r * (1.0f / 6 + r * tail));
-
-    uint32_t bits;
-    float power;
-    memcpy(&bits, &shifted, sizeof bits);
-    bits = (bits + 127) << 23;
-    memcpy(&power, &bits, sizeof power);
-    return power * series + (power - 1);
-}
-
-static inline float sigmoid_of(float x)
-{
-    return 1 / (2 + exp_minus_one(-x));
-}
-
-static inline float tanh_of(float x)
-{
-    float e = exp_minus_one(2 * x);
-    return e / (e + 2);
-}
+#include "layers/exponential.h"
 
 void cdo_tanh_forward(float *values, int64_t count)
 {
     for (int64_t i = 0; i < count; i++)
-        values[i] = tanh_of(values[i]);
+        values[i] = cdo_tanh(values[i]);
 }
 
 void cdo_tanh_backward(const float *y, const float *dy, float *dx, int64_t count)
@@ -51,12 +20,12 @@ void cdo_lstm_forward(const cdo_step *step)
     float *gates = step->gates, *c = step->c, *h = step->h, cont = step->cont;
     const float *i = gates, *f = i + n, *o = f + n, *g = o + n, *c_before = step->c_before;
     for (int64_t k = 0; k < 3 * n; k++)
-        gates[k] = sigmoid_of(gates[k]);
+        gates[k] = cdo_sigmoid(gates[k]);
     cdo_tanh_forward(gates + 3 * n, n);
     for (int64_t k = 0; k < n; k++)
         c[k] = cont * f[k] * c_before[k] + i[k] * g[k];
     for (int64_t k = 0; k < n; k++)
-        h[k] = o[k] * tanh_of(c[k]);
+        h[k] = o[k] * cdo_tanh(c[k]);
 }
 
 /* The results are arguments because compilers heed `restrict` only there. */
@@ -68,7 +37,7 @@ static void lstm_gradients(const cdo_step *step, float *restrict di, float *rest
     const float *c = step->c, *c_before = step->c_before, *dh = step->dh;
     float cont = step->cont;
     for (int64_t k = 0; k < n; k++) {
-        float squashed = tanh_of(c[k]);
+        float squashed = cdo_tanh(c[k]);
         float d_c = dc[k] + dh[k] * o[k] * (1 - squashed * squashed);
         dc[k] = d_c * cont * f[k];
         di[k] = d_c * g[k] * i[k] * (1 - i[k]);
