@@ -4,7 +4,7 @@
 #   make             build/cortado
 #   make demo        train LeNet on Fashion-MNIST
 #   make test        the unit tests, also under ASan and UBSan
-#   make test-full   those, then the demo and an installation
+#   make test-full   those, then the demo, a comparison with OpenCV and an installation
 #   make lint        formatting and static analysis
 #   make install     into PREFIX; install-caffe-links also adds caffe, convert_imageset, ...
 
@@ -46,6 +46,8 @@ test-sanitize:
 	$(call check,build/sanitize)
 
 test-full: test demo
+	@tools/setup full
+	tools/opencv-check
 	$(MAKE) install-caffe-links PREFIX=$(CURDIR)/build/installed
 	build/installed/bin/caffe.bin test -model examples/lenet/net.prototxt -iterations 1 \
 	    -weights "$$(ls -t build/demo/*.caffemodel | head -n 1)" -minloglevel 1
