@@ -163,12 +163,12 @@ static cdo_status measure_slopes(fixture *f, float *variable, double step, doubl
     return CDO_OK;
 }
 
-/* A kink spoils the slope on its own side, and shorter steps leave it behind. */
+/* A kink spoils the slope on its own side. Shorter steps leave it, or a sharp bend, behind. */
 static cdo_status check_slope(fixture *f, const result *r, int64_t index, double allowed,
                               objective centre, cdo_error *err)
 {
     double step = f->spec->step ? f->spec->step : 0.01, slopes[2], claimed = r->tensor.data[index];
-    for (int tries = f->spec->kinks ? 3 : 1; tries > 0; tries--, step /= 4) {
+    for (int tries = f->spec->kinks ? 3 : 2; tries > 0; tries--, step /= 4) {
         CDO_TRY(measure_slopes(f, r->variable + index, step, centre.value, slopes, err));
         double slack = allowed + centre.noise / step;
         if (fabs((slopes[0] + slopes[1]) / 2 - claimed) <= slack ||
