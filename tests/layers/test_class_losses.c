@@ -91,6 +91,29 @@ static void infogain_loss(void **state)
     assert_refusals(refused);
 }
 
+static void each_failed_allocation_is_reported(void **state)
+{
+    (void)state;
+    cdo_error err;
+    assert_ok(cdo_binaryproto_write("h", &CDO_SHAPE(2, 2), (float[]){1, 0, 0, 1}, &err));
+    net_case spec = {EVEN FROM_FILE("h")
+                         NAMED("weighted", "SoftmaxWithLoss",
+                               "bottom: 'x' bottom: 'label' loss_param { "
+                               "weight_by_label_freqs: true class_weighting: [1, 2] }"),
+                     LABELS(2)};
+    for (int64_t successes = 0;; successes++) {
+        fixture f;
+        cdo_fail_allocation_after(successes);
+        cdo_status status = fixture_run(&f, &spec, "reference", 1, &err);
+        bool failed = cdo_fail_allocation_after(-1);
+        assert_int_equal(status, failed ? CDO_NO_MEMORY : CDO_OK);
+        if (!failed) {
+            fixture_close(&f);
+            return;
+        }
+    }
+}
+
 static void refusals(void **state)
 {
     (void)state;
@@ -118,9 +141,8 @@ static void refusals(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(softmax_loss),
-        cmocka_unit_test(divisors),
-        scratch_test(infogain_loss),
+        cmocka_unit_test(softmax_loss), cmocka_unit_test(divisors),
+        scratch_test(infogain_loss),    scratch_test(each_failed_allocation_is_reported),
         cmocka_unit_test(refusals),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

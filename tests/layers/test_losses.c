@@ -9,7 +9,8 @@
 #define SIGMOID_LOSS(options) LOSS("SigmoidCrossEntropyLoss", "loss_param { " options " }")
 #define CONTRAST(options)                                                                          \
     INPUT("x", 3, 2)                                                                               \
-    INPUT("z", 3, 2) INPUT("label", 3)                                                             \
+    INPUT("z", 3, 2)                                                                               \
+    INPUT("label", 3)                                                                              \
         BINARY("ContrastiveLoss", "z", "bottom: 'label' contrastive_loss_param { " options " }")
 
 static void euclidean(void **state)
@@ -96,7 +97,7 @@ static void refusals(void **state)
         {INPUT("x", 2, 3) INPUT("label", 3, 2) LOSS("EuclideanLoss", ""), {"2 x 3", "3 x 2"}},
         {SCORES SIGMOID_LOSS(""), {"(4 x 5)", "(4)"}},
         {TWO SIGMOID_LOSS(""), {"holds 255", "from 0 to 1"}, .given = {{"label", VALUES(0, 255)}}},
-        {TWO LOSS("HingeLoss", ""), {"needs 1 label", "has 2"}},
+        {TWO LOSS("HingeLoss", ""), {"1 in all", "has 2"}},
         {ONE_OF_TWO LOSS("HingeLoss", ""), {"holds 2"}, .given = {{"label", VALUES(2)}}},
         {ONE_OF_TWO LOSS("MultinomialLogisticLoss", ""),
          {"holds -1"},

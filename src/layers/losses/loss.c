@@ -38,10 +38,10 @@ cdo_status cdo_check_label_count(const cdo_layer *layer, const cdo_shape *in, in
     int64_t needed = scores.outer * scores.inner, found = cdo_shape_count(&in[1]);
     if (found != needed)
         return cdo_layer_fail(layer, err,
-                              "%s needs %" PRId64 " labels, one for each %" PRId64
-                              " scores, but %s has %" PRId64
+                              "%s needs a label for each %" PRId64 " scores, %" PRId64
+                              " in all, but %s has %" PRId64
                               "; check the order of the bottoms and the size of the net's output",
-                              cdo_bottom_text(layer, in, 0).text, needed, scores.extent,
+                              cdo_bottom_text(layer, in, 0).text, scores.extent, needed,
                               cdo_bottom_text(layer, in, 1).text, found);
     return CDO_OK;
 }
