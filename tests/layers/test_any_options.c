@@ -159,8 +159,9 @@ static void every_layer_takes_an_empty_batch(void **state)
     (void)state;
 #define NOTHING_KEPT(...)                                                                          \
     INPUT("all", 2, 3, 4, 4)                                                                       \
-    INPUT("labels", __VA_ARGS__) INPUT("keep", 2) NAMED(                                           \
-        "filter", "Filter", "bottom: 'all' bottom: 'labels' bottom: 'keep' top: 'x' top: 'z'")
+    INPUT("labels", __VA_ARGS__)                                                                   \
+    INPUT("keep", 2)                                                                               \
+    NAMED("filter", "Filter", "bottom: 'all' bottom: 'labels' bottom: 'keep' top: 'x' top: 'z'")
     static const char *const nets[] = {
         NOTHING_KEPT(2) UNARY("Convolution", "convolution_param { num_output: 2 kernel_size: 3 }"),
         NOTHING_KEPT(2) UNARY("Im2col", "convolution_param { kernel_size: 3 }"),

@@ -11,7 +11,7 @@
     INPUT("x", 3, 2)                                                                               \
     INPUT("z", 3, 2)                                                                               \
     INPUT("label", 3)                                                                              \
-        BINARY("ContrastiveLoss", "z", "bottom: 'label' contrastive_loss_param { " options " }")
+    BINARY("ContrastiveLoss", "z", "bottom: 'label' contrastive_loss_param { " options " }")
 
 static void euclidean(void **state)
 {
