@@ -223,6 +223,13 @@ cdo_span cdo_team_share(cdo_team team, int64_t count, int64_t step)
                       cdo_min(steps * (team.rank + 1) / team.size * step, count)};
 }
 
+cdo_span cdo_take_run(_Atomic int64_t *next, int64_t count, int threads)
+{
+    int64_t length = cdo_max((count - *next) / (3 * threads), 1);
+    int64_t begin = atomic_fetch_add(next, length);
+    return (cdo_span){begin, cdo_min(begin + length, count)};
+}
+
 typedef struct loop {
     int64_t count, grain;
     _Atomic int64_t next;

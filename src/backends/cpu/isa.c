@@ -1,20 +1,77 @@
 #include "backends/cpu/isa.h"
 
+#include "backends/cpu/tables.h"
+
+#include <strings.h>
+
+typedef struct instruction_set {
+    const char *name;
+    bool (*usable)(void);
+    cdo_cpu_table *table;
+} instruction_set;
+
+static bool always(void)
+{
+    return true;
+}
+
+#ifdef __x86_64__
+/* These also ask whether the operating system saves the wider registers. */
+static bool has_avx2(void)
+{
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+static bool has_avx512(void)
+{
+#ifdef CDO_EMULATE_AVX512
+    return has_avx2();
+#else
+    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
+#endif
+}
+#endif
+
+static const instruction_set sets[] = {
+#ifdef __x86_64__
+    {"avx512", has_avx512, cdo_cpu_table_avx512},
+    {"avx2", has_avx2, cdo_cpu_table_avx2},
+#endif
+    {"plain", always, cdo_cpu_table_plain}};
+
+/* Each set needs all that the later ones do, so the usable ones are the last few. */
+static const instruction_set *fastest(void)
+{
+    const instruction_set *set = sets;
+    while (!set->usable())
+        set++;
+    return set;
+}
+
 int cdo_cpu_isa_count(void)
 {
-    return 0;
+    return CDO_COUNT_OF(sets) - (int)(fastest() - sets);
 }
 
 const char *cdo_cpu_isa_name(int index)
 {
-    (void)index;
-    return NULL;
+    return fastest()[index].name;
 }
 
 cdo_status cdo_cpu_backend(const char *isa, int threads, cdo_backend *backend, cdo_error *err)
 {
-    if (isa)
-        return cdo_refuse(err, "there is no instruction set \"%s\"; use reference", isa);
-    *backend = cdo_reference_backend(threads);
-    return CDO_OK;
+    cdo_phrase names = {""};
+    for (const instruction_set *set = fastest(); set < sets + CDO_COUNT_OF(sets); set++) {
+        if (!isa || strcasecmp(isa, set->name) == 0) {
+            *backend = set->table(threads);
+            backend->name = set->name;
+            return CDO_OK;
+        }
+        cdo_phrase_add(&names, "%s, ", set->name);
+    }
+    return cdo_refuse(err,
+                      "this CPU has no instruction set \"%s\" (from --isa or CORTADO_ISA); choose "
+                      "%sor reference",
+                      isa, names.text);
 }

@@ -1,0 +1,26 @@
+# The CPU kernels: one source, compiled once for each instruction set.
+option(CORTADO_EMULATE_AVX512 "For tests: build the AVX-512 kernels to run on AVX2, slowly" OFF)
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/backends/cpu/kernels/*.c)
+
+function(add_kernels isa)
+  string(TOUPPER ${isa} upper)
+  add_library(kernels_${isa} OBJECT ${kernel_sources})
+  target_include_directories(kernels_${isa} PRIVATE include src)
+  target_compile_definitions(kernels_${isa} PRIVATE CDO_ISA=${isa} CDO_ISA_${upper})
+  target_compile_options(kernels_${isa} PRIVATE -ffp-contract=fast ${ARGN})
+  target_sources(cortado_library PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
+endfunction()
+
+add_kernels(plain)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  add_kernels(avx2 -mavx2 -mfma -mtune=haswell)
+  if(CORTADO_EMULATE_AVX512)
+    add_kernels(avx512 -mavx2 -mfma -Wno-psabi -DCDO_EMULATE_AVX512)
+    target_include_directories(kernels_avx512 PRIVATE tests/backends)
+    target_compile_definitions(cortado_library PRIVATE CDO_EMULATE_AVX512)
+  else()
+    add_kernels(avx512 -mavx2 -mfma -mavx512f -mavx512vl -mavx512bw -mavx512dq
+                -mtune=skylake-avx512)
+  endif()
+endif()

@@ -1,0 +1,129 @@
+/* What the convolution algorithms share.
+ *
+ * There are three products. Forward maps the large side of the layer to the small one, the data
+ * gradient maps the small side back, and the weight gradient correlates the two. A deconvolution is
+ * the same three with the first two swapped. Fewer than three spatial axes are padded in front. */
+#ifndef CDO_KERNELS_CONV_H
+#define CDO_KERNELS_CONV_H
+
+#include "backends/cpu/kernels/gemm.h"
+
+enum { AXES = 3 };
+
+typedef struct cdo_conv_geometry {
+    int64_t samples;                 /* at most */
+    int64_t groups, inputs, outputs; /* channels of one group */
+    int64_t in[AXES], out[AXES];
+    int64_t kernel[AXES], stride[AXES], pad[AXES], dilation[AXES];
+    int threads;
+    bool lean;
+} cdo_conv_geometry;
+
+INLINE int64_t volume(const int64_t sizes[AXES])
+{
+    return sizes[0] * sizes[1] * sizes[2];
+}
+
+/* Where results go, and what happens to them on the way. */
+typedef struct cdo_sink {
+    float *data;
+    int64_t pitch;
+    bool add, stream;
+    const float *bias;
+    cdo_activation activation;
+    /* Where the result was positive; each group of each row starts a new vector's worth. */
+    lane_bits *positive;
+    int64_t groups, group_channels;
+} cdo_sink;
+
+/* Sends `rows` consecutive rows, from channel `first` of a group (a multiple of LANES) on. The rows
+ * of `values` may be read up to the next whole vector. */
+#define cdo_sink_rows ISA(cdo_sink_rows)
+void cdo_sink_rows(const cdo_sink *sink, const float *values, int64_t values_pitch, int64_t row,
+                   int64_t rows, int64_t group, int64_t first, int64_t count);
+
+/* Takes the gradient of a sink's output back through its activation, in place, and sums the bias's
+ * gradient on the way. */
+#define cdo_sink_backward ISA(cdo_sink_backward)
+void cdo_sink_backward(const cdo_sink *sink, int64_t rows, const cdo_tensor *bias_gradient,
+                       void *scratch, cdo_threads *threads);
+#define cdo_sink_scratch_bytes ISA(cdo_sink_scratch_bytes)
+int64_t cdo_sink_scratch_bytes(const cdo_sink *sink, int threads);
+
+typedef struct cdo_rows {
+    const float *data;
+    int64_t pitch;
+} cdo_rows;
+
+typedef enum cdo_conv_pass { CDO_CONV_FORWARD, CDO_CONV_DATA, CDO_CONV_WEIGHTS } cdo_conv_pass;
+
+typedef struct cdo_conv_call {
+    const cdo_conv_geometry *geometry;
+    cdo_conv_pass pass;
+    int64_t samples;
+    cdo_rows in, out;     /* the sides that this pass reads */
+    const float *weights; /* in Caffe's order, as is their gradient */
+    cdo_sink sink;
+    float *gradient;
+    bool add_gradient;
+    float *scratch;
+    cdo_threads *threads;
+} cdo_conv_call;
+
+/* One way to run one pass. `run` is NULL if it does not apply. */
+typedef struct cdo_conv_method {
+    const char *name;
+    double cost;
+    int64_t scratch_bytes;
+    void (*run)(const cdo_conv_call *call, int variant);
+    int variant;
+} cdo_conv_method;
+
+typedef cdo_conv_method cdo_conv_offer(const cdo_conv_geometry *geometry, cdo_conv_pass pass);
+
+#define cdo_offer_direct ISA(cdo_offer_direct)
+#define cdo_offer_direct_weights ISA(cdo_offer_direct_weights)
+#define cdo_offer_depthwise ISA(cdo_offer_depthwise)
+#define cdo_offer_winograd ISA(cdo_offer_winograd)
+cdo_conv_offer cdo_offer_direct, cdo_offer_direct_weights, cdo_offer_depthwise, cdo_offer_winograd;
+
+/* Filters are moved between Caffe's order and the kernels' in blocks: PANEL of the channels that a
+ * pass makes, by a few of those that it sums over, as floats [summed channel][tap][PANEL]. */
+typedef struct cdo_filter_block {
+    int64_t group;
+    int64_t first_made, made;     /* at most PANEL */
+    int64_t first_summed, summed; /* at most filter_block_depth */
+} cdo_filter_block;
+
+INLINE int64_t filter_block_depth(const cdo_conv_geometry *g)
+{
+    return cdo_clamp(4096 / (volume(g->kernel) * PANEL) / 8 * 8, 4, 128);
+}
+
+INLINE int64_t filter_block_floats(const cdo_conv_geometry *g)
+{
+    return whole_lines(filter_block_depth(g) * volume(g->kernel) * PANEL);
+}
+
+INLINE int64_t made_channels(const cdo_conv_geometry *g, cdo_conv_pass pass)
+{
+    return pass == CDO_CONV_DATA ? g->inputs : g->outputs;
+}
+
+INLINE int64_t summed_channels(const cdo_conv_geometry *g, cdo_conv_pass pass)
+{
+    return pass == CDO_CONV_DATA ? g->outputs : g->inputs;
+}
+
+#define cdo_filter_block_count ISA(cdo_filter_block_count)
+int64_t cdo_filter_block_count(const cdo_conv_geometry *g, cdo_conv_pass pass); /* in a group */
+#define cdo_filter_block_at ISA(cdo_filter_block_at)
+cdo_filter_block cdo_filter_block_at(const cdo_conv_geometry *g, cdo_conv_pass pass, int64_t index);
+/* The lanes past `made` in the last vector are zero. */
+#define cdo_load_filters ISA(cdo_load_filters)
+void cdo_load_filters(const cdo_conv_call *call, cdo_filter_block block, float *filters);
+#define cdo_store_filter_gradients ISA(cdo_store_filter_gradients)
+void cdo_store_filter_gradients(const cdo_conv_call *call, cdo_filter_block block,
+                                const float *filters);
+
+#endif

@@ -1,0 +1,25 @@
+/* SGD with L2 decay, the rule that large nets mostly use. The others take the plain kernel. */
+#include "backends/cpu/kernels/kernels.h"
+
+void cdo_update_fast(cdo_update *update, int64_t first, int64_t count, const float *gradient)
+{
+    const cdo_update_rule rule = update->rule;
+    if (rule.method != CDO_SGD || rule.l1) {
+        cdo_update_reference(update, first, count, gradient);
+        return;
+    }
+    float *weights = update->param->data + first, *history = update->param->history[0] + first;
+    vi finite = ~(vi){0};
+    for (int64_t i = 0; i < count; i += LANES) {
+        int64_t n = count - i;
+        vf w = vf_load_n(weights + i, n);
+        vf g = rule.gradient_scale * vf_load_n(gradient + i, n) + rule.weight_decay * w;
+        vf h = rule.momentum * vf_load_n(history + i, n) + rule.rate * g;
+        w -= h;
+        vf_store_n(history + i, h, n);
+        vf_store_n(weights + i, w, n);
+        finite &= ((vi)w & 0x7f800000) != 0x7f800000;
+    }
+    if (vf_equal((vf)finite, (vf){0}))
+        update->diverged = true;
+}
