@@ -1,7 +1,7 @@
 #include "formats/blob.h"
 
+#include "formats/blob_file.h"
 #include "formats/numbers.h"
-#include "formats/stored.h"
 
 /* The fields of BlobProto, and of the BlobShape inside it. */
 enum {
@@ -27,17 +27,17 @@ static void add_dim(cdo_shape *shape, uint64_t dim)
 }
 
 /* A rank above CDO_MAX_RANK means that there were too many. */
-static cdo_status read_dims(const cdo_store *store, const cdo_wire_field *block, cdo_shape *shape,
-                            cdo_error *err)
+static cdo_status read_dims(const cdo_blob_file *store, const cdo_wire_field *block,
+                            cdo_shape *shape, cdo_error *err)
 {
     cdo_wire wire = cdo_wire_over(block->data, block->size);
     for (cdo_wire_field field; cdo_wire_next(&wire, &field);) {
         cdo_wire dims = cdo_wire_over(field.data, field.size); /* packed or not, varints */
         for (uint64_t dim; field.number == DIM && cdo_wire_varint(&dims, &dim);)
             add_dim(shape, dim);
-        CDO_TRY(cdo_store_check(store, &dims, err));
+        CDO_TRY(cdo_blob_file_check(store, &dims, err));
     }
-    return cdo_store_check(store, &wire, err);
+    return cdo_blob_file_check(store, &wire, err);
 }
 
 /* Values come packed in any number of runs, or one to a field. */
@@ -49,8 +49,8 @@ static bool holds_values(const cdo_wire_field *field, int number)
            (field->type == CDO_DELIMITED || (field->type == single && number != RAW_DATA));
 }
 
-static cdo_status check_values(const cdo_store *store, const cdo_stored_blob *blob, int64_t bytes,
-                               const char *owner, cdo_error *err)
+static cdo_status check_values(const cdo_blob_file *store, const cdo_stored_blob *blob,
+                               int64_t bytes, const char *owner, cdo_error *err)
 {
     if (blob->shape.rank > CDO_MAX_RANK || !cdo_shape_valid(&blob->shape))
         return cdo_refuse(err,
@@ -72,8 +72,8 @@ static cdo_status check_values(const cdo_store *store, const cdo_stored_blob *bl
     return CDO_OK;
 }
 
-cdo_status cdo_store_blob(const cdo_store *store, const uint8_t *message, int64_t size,
-                          const char *owner, cdo_stored_blob *blob, cdo_error *err)
+cdo_status cdo_blob_file_parse(const cdo_blob_file *store, const uint8_t *message, int64_t size,
+                               const char *owner, cdo_stored_blob *blob, cdo_error *err)
 {
     *blob = (cdo_stored_blob){.file = &store->file, .message = message, .message_bytes = size};
     cdo_shape legacy = {.rank = 4};
@@ -92,7 +92,7 @@ cdo_status cdo_store_blob(const cdo_store *store, const uint8_t *message, int64_
             bytes[field.number] += field.size;
         }
     }
-    CDO_TRY(cdo_store_check(store, &wire, err));
+    CDO_TRY(cdo_blob_file_check(store, &wire, err));
     if (blob->legacy)
         blob->shape = legacy;
     blob->raw = bytes[RAW_DATA] && !bytes[DOUBLE_DATA] && !bytes[DATA];
@@ -172,23 +172,26 @@ void cdo_sink_blob_field(cdo_sink *sink, int number, const cdo_blob_values *blob
     put_blob(sink, blob, false);
 }
 
-static cdo_status read_binaryproto(cdo_store *store, const char *path, cdo_shape *shape,
+static cdo_status read_binaryproto(cdo_blob_file *store, const char *path, cdo_shape *shape,
                                    float **values, cdo_error *err)
 {
     cdo_stored_blob blob;
-    CDO_TRY(cdo_store_open(store, path, CDO_CONTENT_BLOB, err));
-    CDO_TRY(cdo_store_blob(store, store->file.data, store->file.size, "its blob", &blob, err));
+    CDO_TRY(cdo_blob_file_open(store, path, CDO_CONTENT_BLOB, err));
+    CDO_TRY(cdo_blob_file_parse(store, store->file.data, store->file.size, "its blob", &blob, err));
     *shape = blob.shape;
+    if (cdo_shape_count(shape) == 0)
+        return cdo_refuse(err, "\"%s\" holds no values, so it is cut off or empty; make it again",
+                          path);
     CDO_TRY(CDO_ALLOC(*values, cdo_shape_count(shape), err));
     return cdo_stored_blob_read(&blob, *values, err);
 }
 
 cdo_status cdo_binaryproto_read(const char *path, cdo_shape *shape, float **values, cdo_error *err)
 {
-    cdo_store store = {0};
+    cdo_blob_file store = {0};
     *values = NULL;
     cdo_status status = read_binaryproto(&store, path, shape, values, err);
-    cdo_store_close(&store);
+    cdo_blob_file_close(&store);
     if (status != CDO_OK) {
         cdo_free(*values);
         *values = NULL;

@@ -1,6 +1,5 @@
 #include "formats/document.h"
 
-#include "formats/content.h"
 #include "formats/detect.h"
 #include "formats/overrides.h"
 #include "formats/prototxt.h"
@@ -61,29 +60,16 @@ static cdo_status split_weights(cdo_pool *pool, cdo_node *solver, cdo_error *err
 static cdo_status prepare_solver(cdo_pool *pool, cdo_node *solver, const cdo_load_options *options,
                                  cdo_error *err)
 {
-    const cdo_value *old = cdo_node_value(solver, "solver_type", 0);
-    const cdo_value *current = cdo_node_value(solver, "type", 0);
-    if (old && current)
-        return cdo_fail_at(err, old->place,
-                           "solver_type: %s and type: \"%s\" (line %d) both name the solver; keep "
-                           "only type",
-                           old->text, current->text, current->place.line);
-    CDO_TRY(cdo_upgrade_solver_type(pool, solver, err));
+    CDO_TRY(cdo_upgrade_solver(pool, solver, err));
     CDO_TRY(cdo_overrides_set_fields(options->overrides, pool, solver, err));
     CDO_TRY(cdo_upgrade_solver_type(pool, solver, err));
     return split_weights(pool, solver, err);
 }
 
-static cdo_status build(cdo_document *document, const cdo_message_type *type, const char *name,
-                        const char *text, int64_t size, const cdo_load_options *options,
-                        cdo_error *err)
+static cdo_status prepare(cdo_document *document, const cdo_load_options *options, cdo_error *err)
 {
     cdo_pool *pool = &document->pool;
-    name = cdo_pool_printf(pool, err, "%s", name);
-    if (!name)
-        return CDO_NO_MEMORY;
-    CDO_TRY(cdo_prototxt_parse(pool, type, name, text, size, &document->root, err));
-    if (type == &cdo_schema_solver)
+    if (cdo_document_is_solver(document))
         CDO_TRY(prepare_solver(pool, document->root, options, err));
     cdo_node *net;
     for (int i = 0; (net = net_at(document, i)) != NULL; i++)
@@ -97,60 +83,62 @@ static cdo_status build(cdo_document *document, const cdo_message_type *type, co
     return cdo_overrides_remap_paths(options->overrides, pool, document->root, err);
 }
 
-static cdo_status parse(const cdo_message_type *type, const char *name, const char *text,
-                        int64_t size, const cdo_load_options *options, cdo_document **document,
-                        cdo_error *err)
+/* From `text`, or if that is NULL, from the file `name`. */
+static cdo_status create(const cdo_message_type *type, const char *name, const char *text,
+                         int64_t size, const cdo_load_options *options, cdo_document **document,
+                         cdo_error *err)
 {
     static const cdo_load_options plain;
-    CDO_TRY(CDO_ALLOC(*document, 1, err));
-    cdo_status status = build(*document, type, name, text, size, options ? options : &plain, err);
-    if (status != CDO_OK) {
-        cdo_document_destroy(*document);
-        *document = NULL;
-    }
-    return status;
-}
-
-static cdo_status load(const cdo_message_type *type, const char *path,
-                       const cdo_load_options *options, cdo_document **document, cdo_error *err)
-{
+    cdo_document *made;
     *document = NULL;
-    cdo_file file;
-    cdo_content content;
-    CDO_TRY(cdo_content_open(&file, path, CDO_TEXT_LIMIT_BYTES, &content, err));
-    const char *wanted = type == &cdo_schema_net ? "the text of a net" : "the text of a solver";
+    CDO_TRY(CDO_ALLOC(made, 1, err));
     cdo_status status =
-        content == CDO_CONTENT_TEXT
-            ? parse(type, path, (const char *)file.data, file.size, options, document, err)
-            : cdo_refuse_content(err, path, content, wanted);
-    cdo_file_close(&file);
+        text ? cdo_prototxt_parse(&made->pool, type, name, text, size, &made->root, err)
+             : cdo_prototxt_load(&made->pool, type, name, &made->root, err);
+    if (status == CDO_OK)
+        status = prepare(made, options ? options : &plain, err);
+    if (status == CDO_OK)
+        *document = made;
+    else
+        cdo_document_destroy(made);
     return status;
 }
 
 cdo_status cdo_document_load_net(const char *path, const cdo_load_options *options,
                                  cdo_document **document, cdo_error *err)
 {
-    return load(&cdo_schema_net, path, options, document, err);
+    return create(&cdo_schema_net, path, NULL, 0, options, document, err);
 }
 
 cdo_status cdo_document_load_solver(const char *path, const cdo_load_options *options,
                                     cdo_document **document, cdo_error *err)
 {
-    return load(&cdo_schema_solver, path, options, document, err);
+    return create(&cdo_schema_solver, path, NULL, 0, options, document, err);
+}
+
+cdo_status cdo_document_load(const char *path, const cdo_load_options *options,
+                             cdo_document **document, cdo_error *err)
+{
+    return create(NULL, path, NULL, 0, options, document, err);
 }
 
 cdo_status cdo_document_parse_net(const char *name, const char *text, int64_t size,
                                   const cdo_load_options *options, cdo_document **document,
                                   cdo_error *err)
 {
-    return parse(&cdo_schema_net, name, text, size, options, document, err);
+    return create(&cdo_schema_net, name, text, size, options, document, err);
 }
 
 cdo_status cdo_document_parse_solver(const char *name, const char *text, int64_t size,
                                      const cdo_load_options *options, cdo_document **document,
                                      cdo_error *err)
 {
-    return parse(&cdo_schema_solver, name, text, size, options, document, err);
+    return create(&cdo_schema_solver, name, text, size, options, document, err);
+}
+
+bool cdo_document_is_solver(const cdo_document *document)
+{
+    return document->root->type == &cdo_schema_solver;
 }
 
 cdo_msg cdo_document_root(const cdo_document *document)

@@ -40,6 +40,9 @@ cdo_status cdo_document_load_net(const char *path, const cdo_load_options *optio
 /* The root is a SolverParameter; nets written inside it are prepared as above. */
 cdo_status cdo_document_load_solver(const char *path, const cdo_load_options *options,
                                     cdo_document **document, cdo_error *err);
+/* Whichever of the two the file is. */
+cdo_status cdo_document_load(const char *path, const cdo_load_options *options,
+                             cdo_document **document, cdo_error *err);
 /* The same from memory; `name` stands for the file in messages. */
 cdo_status cdo_document_parse_net(const char *name, const char *text, int64_t size,
                                   const cdo_load_options *options, cdo_document **document,
@@ -48,6 +51,7 @@ cdo_status cdo_document_parse_solver(const char *name, const char *text, int64_t
                                      const cdo_load_options *options, cdo_document **document,
                                      cdo_error *err);
 
+bool cdo_document_is_solver(const cdo_document *document);
 cdo_msg cdo_document_root(const cdo_document *document);
 void cdo_document_destroy(cdo_document *document);
 

@@ -88,6 +88,28 @@ cdo_status cdo_node_need_block(cdo_pool *pool, cdo_node *node, const char *name,
     return CDO_OK;
 }
 
+/* Fields of different forks may share a number, so the position breaks ties. */
+static int64_t sort_key(const cdo_node *node, const cdo_entry *entry, cdo_dialect dialect)
+{
+    int64_t number = cdo_schema_row_for(node->type, entry->field, dialect)->number;
+    return number * node->entry_count + (entry - node->entries);
+}
+
+const cdo_entry *cdo_node_next_entry(const cdo_node *node, const cdo_entry *last,
+                                     cdo_dialect dialect)
+{
+    const cdo_entry *next = NULL;
+    int64_t after = last ? sort_key(node, last, dialect) : -1, best = INT64_MAX;
+    for (int i = 0; i < node->entry_count; i++) {
+        int64_t key = sort_key(node, &node->entries[i], dialect);
+        if (node->entries[i].count && key > after && key < best) {
+            next = &node->entries[i];
+            best = key;
+        }
+    }
+    return next;
+}
+
 cdo_value cdo_text_value(const char *text, cdo_place place)
 {
     return (cdo_value){.text = text, .size = (int64_t)strlen(text), .place = place};

@@ -32,6 +32,9 @@ struct cdo_node {
     cdo_place place;
     int entry_count;
     cdo_entry *entries; /* in the order of first appearance; adding a field may move them */
+    /* Encoded fields that the binary reader passed over, for the binary writer to put back. */
+    const uint8_t *unread;
+    int64_t unread_bytes;
 };
 
 cdo_status cdo_node_create(cdo_pool *pool, const cdo_message_type *type, cdo_place place,
@@ -55,6 +58,11 @@ void cdo_node_clear(cdo_node *node, const char *name);
 /* Block `index` of a field, made at `place`, with any before it, if it is missing. */
 cdo_status cdo_node_need_block(cdo_pool *pool, cdo_node *node, const char *name, int index,
                                cdo_place place, cdo_node **block, cdo_error *err);
+
+/* For the writers: the written field that follows `last` (NULL at first) in the order of the
+ * dialect's numbers, or NULL. */
+const cdo_entry *cdo_node_next_entry(const cdo_node *node, const cdo_entry *last,
+                                     cdo_dialect dialect);
 
 /* Keeps the pointer. */
 cdo_value cdo_text_value(const char *text, cdo_place place);

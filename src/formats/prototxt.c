@@ -2,6 +2,7 @@
  * depth whatever the input. */
 #include "formats/prototxt.h"
 
+#include "formats/content.h"
 #include "formats/lexer.h"
 
 #include <math.h>
@@ -370,21 +371,51 @@ static parser start_parser(cdo_pool *pool, const char *text, int64_t size, cdo_p
     return (parser){.lexer = lexer, .start = lexer, .pool = pool, .err = err};
 }
 
+/* By the first word that only one of the two has as a field. */
+static const cdo_message_type *net_or_solver(cdo_lexer lexer)
+{
+    cdo_error ignored;
+    while (cdo_lexer_next(&lexer, &ignored) == CDO_OK && lexer.token.kind != CDO_TOKEN_END) {
+        cdo_phrase word = cdo_token_text(&lexer.token);
+        bool of_net = cdo_schema_find(&cdo_schema_net, word.text) != NULL;
+        if (of_net != (cdo_schema_find(&cdo_schema_solver, word.text) != NULL))
+            return of_net ? &cdo_schema_net : &cdo_schema_solver;
+    }
+    return &cdo_schema_net;
+}
+
 cdo_status cdo_prototxt_parse(cdo_pool *pool, const cdo_message_type *type, const char *name,
                               const char *text, int64_t size, cdo_node **root, cdo_error *err)
 {
-    cdo_place file = {.file = name};
+    cdo_place file = {.file = cdo_pool_printf(pool, err, "%s", name)};
+    if (!file.file)
+        return CDO_NO_MEMORY;
     if (size > CDO_TEXT_LIMIT_BYTES)
         return cdo_fail_at(err, file, "a prototxt may have %s, and this has %s; check the path",
                            cdo_bytes_text(CDO_TEXT_LIMIT_BYTES).text, cdo_bytes_text(size).text);
     CDO_TRY(cdo_text_to_utf8(pool, &text, &size, err));
-    CDO_TRY(cdo_node_create(pool, type, file, root, err));
-    parser p = start_parser(pool, text, size, (cdo_place){name, 1, 1}, err);
+    parser p = start_parser(pool, text, size, (cdo_place){file.file, 1, 1}, err);
+    CDO_TRY(cdo_node_create(pool, type ? type : net_or_solver(p.start), file, root, err));
     frame top = {.node = *root};
     CDO_TRY(next(&p));
     while (p.lexer.token.kind != CDO_TOKEN_END)
         CDO_TRY(read_field(&p, &top));
     return CDO_OK;
+}
+
+cdo_status cdo_prototxt_load(cdo_pool *pool, const cdo_message_type *type, const char *path,
+                             cdo_node **root, cdo_error *err)
+{
+    cdo_file file;
+    cdo_content content;
+    CDO_TRY(cdo_content_open(&file, path, CDO_TEXT_LIMIT_BYTES, &content, err));
+    const char *wanted = type == &cdo_schema_solver ? "the text of a solver" : "the text of a net";
+    cdo_status status =
+        content == CDO_CONTENT_TEXT
+            ? cdo_prototxt_parse(pool, type, path, (const char *)file.data, file.size, root, err)
+            : cdo_refuse_content(err, path, content, wanted);
+    cdo_file_close(&file);
+    return status;
 }
 
 cdo_status cdo_prototxt_parse_field(cdo_pool *pool, cdo_node *node, const cdo_field *field,

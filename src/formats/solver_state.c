@@ -1,7 +1,7 @@
 #include "formats/solver_state.h"
 
+#include "formats/blob_file.h"
 #include "formats/numbers.h"
-#include "formats/stored.h"
 
 /* The fields of SolverState. RESUME is ours: "CDO" in decimal ASCII, far from any fork's. */
 enum { ITER = 1, LEARNED_NET = 2, HISTORY = 3, CURRENT_STEP = 4, RESUME = 676879 };
@@ -14,7 +14,7 @@ static const char resume_dataset[] = "cortado";
 
 typedef struct open_state {
     cdo_solver_state state;
-    cdo_store store;
+    cdo_blob_file store;
 } open_state;
 
 static cdo_status refuse_damage(const open_state *s, const char *what, cdo_error *err)
@@ -44,7 +44,7 @@ static cdo_status read_resume(open_state *s, const uint8_t *data, int64_t size, 
         } else if (cdo_wire_is(&field, SEED, CDO_VARINT)) {
             resume.seed = field.varint;
         } else if (cdo_wire_is(&field, SOLVER_TYPE, CDO_DELIMITED)) {
-            CDO_TRY(cdo_store_text(&s->store, &field, &resume.solver_type, err));
+            CDO_TRY(cdo_blob_file_text(&s->store, &field, &resume.solver_type, err));
         } else if (cdo_wire_is(&field, TRAIN_PASSES, CDO_VARINT)) {
             resume.train_passes = (int64_t)field.varint;
             sound = is_count(resume.train_passes);
@@ -88,7 +88,7 @@ static cdo_status read_binary(open_state *s, cdo_error *err)
         } else if (cdo_wire_is(&field, CURRENT_STEP, CDO_VARINT)) {
             progress->current_step = (int64_t)field.varint;
         } else if (cdo_wire_is(&field, LEARNED_NET, CDO_DELIMITED)) {
-            CDO_TRY(cdo_store_text(&s->store, &field, &progress->learned_net, err));
+            CDO_TRY(cdo_blob_file_text(&s->store, &field, &progress->learned_net, err));
         } else if (cdo_wire_is(&field, RESUME, CDO_DELIMITED)) {
             CDO_TRY(read_resume(s, field.data, field.size, err));
         } else if (cdo_wire_is(&field, HISTORY, CDO_DELIMITED)) {
@@ -96,11 +96,11 @@ static cdo_status read_binary(open_state *s, cdo_error *err)
             cdo_stored_blob *blob;
             cdo_phrase_add(&owner, "history blob %d", s->state.history_count);
             CDO_TRY(add_history(s, &blob, err));
-            CDO_TRY(cdo_store_blob(&s->store, field.data, field.size, owner.text, blob, err));
+            CDO_TRY(cdo_blob_file_parse(&s->store, field.data, field.size, owner.text, blob, err));
             cdo_file_drop_pages(&s->store.file, field.data, field.size);
         }
     }
-    return cdo_store_check(&s->store, &wire, err);
+    return cdo_blob_file_check(&s->store, &wire, err);
 }
 
 static cdo_status read_hdf5(open_state *s, cdo_error *err)
@@ -124,14 +124,14 @@ static cdo_status read_hdf5(open_state *s, cdo_error *err)
     for (int i = 0; i < count; i++) {
         cdo_stored_blob *blob;
         CDO_TRY(add_history(s, &blob, err));
-        CDO_TRY(cdo_store_hdf5_blob(&s->store, "history", i, blob, err));
+        CDO_TRY(cdo_blob_file_find(&s->store, "history", i, blob, err));
     }
     return CDO_OK;
 }
 
 static cdo_status read_state(open_state *s, const char *path, cdo_error *err)
 {
-    CDO_TRY(cdo_store_open(&s->store, path, CDO_CONTENT_SOLVER_STATE, err));
+    CDO_TRY(cdo_blob_file_open(&s->store, path, CDO_CONTENT_SOLVER_STATE, err));
     s->state = (cdo_solver_state){.path = s->store.path,
                                   .container = s->store.hdf5 ? CDO_HDF5 : CDO_BINARY_PROTO,
                                   .progress = {.learned_net = "", .resume.solver_type = ""}};
@@ -160,7 +160,7 @@ void cdo_solver_state_close(cdo_solver_state *state)
 {
     open_state *s = (open_state *)state;
     if (s)
-        cdo_store_close(&s->store);
+        cdo_blob_file_close(&s->store);
     cdo_free(s);
 }
 

@@ -337,3 +337,15 @@ cdo_status cdo_upgrade_solver_type(cdo_pool *pool, cdo_node *solver, cdo_error *
     cdo_node_clear(solver, "solver_type");
     return cdo_node_set(pool, solver, "type", type, err);
 }
+
+cdo_status cdo_upgrade_solver(cdo_pool *pool, cdo_node *solver, cdo_error *err)
+{
+    const cdo_value *old = cdo_node_value(solver, "solver_type", 0);
+    const cdo_value *current = cdo_node_value(solver, "type", 0);
+    if (old && current)
+        return cdo_fail_at(err, old->place,
+                           "solver_type: %s and type: \"%s\" (line %d) both name the solver; keep "
+                           "only type",
+                           old->text, current->text, current->place.line);
+    return cdo_upgrade_solver_type(pool, solver, err);
+}

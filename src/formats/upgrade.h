@@ -14,6 +14,8 @@ cdo_status cdo_upgrade_batch_norm(cdo_pool *pool, cdo_node *net, cdo_dialect dia
                                   cdo_error *err);
 /* `solver_type` becomes `type`, and replaces it. */
 cdo_status cdo_upgrade_solver_type(cdo_pool *pool, cdo_node *solver, cdo_error *err);
+/* The same, but refuses a solver that has both. */
+cdo_status cdo_upgrade_solver(cdo_pool *pool, cdo_node *solver, cdo_error *err);
 
 /* Today's name for a V0 type ("conv") or a V1 type ("CONVOLUTION"), or NULL. */
 const char *cdo_upgrade_type_name(const char *old_name);

@@ -2,8 +2,8 @@
  * read or written: a layer's name, type, bottoms, tops and blobs. */
 #include "formats/weights.h"
 
+#include "formats/blob_file.h"
 #include "formats/detect.h"
-#include "formats/stored.h"
 #include "formats/upgrade.h"
 
 #include <stdlib.h>
@@ -27,7 +27,7 @@ static const layer_fields current = {.name = 1, .type = 2, .bottom = 3, .top = 4
 
 typedef struct open_weights {
     cdo_weights weights;
-    cdo_store store;
+    cdo_blob_file store;
     unsigned dialects; /* that it can come from */
 } open_weights;
 
@@ -88,15 +88,15 @@ static cdo_status read_layer(open_weights *w, const cdo_wire_field *block,
         } else if (numbers == &v1 && field.number == V1_V0_LAYER) {
             CDO_TRY(read_layer(w, &field, &v0, layer, err));
         } else if (field.number == numbers->name) {
-            CDO_TRY(cdo_store_text(&w->store, &field, &layer->name, err));
+            CDO_TRY(cdo_blob_file_text(&w->store, &field, &layer->name, err));
         } else if (field.number == numbers->type) {
-            CDO_TRY(cdo_store_text(&w->store, &field, &layer->type, err));
+            CDO_TRY(cdo_blob_file_text(&w->store, &field, &layer->type, err));
         } else if (field.number == numbers->blobs) {
             cdo_phrase owner = {""};
             cdo_phrase_add(&owner, "blob %d of layer \"%s\"", layer->blob_count, layer->name);
             CDO_TRY(add_blob(w, layer, err));
-            CDO_TRY(cdo_store_blob(&w->store, field.data, field.size, owner.text,
-                                   &layer->blobs[layer->blob_count - 1], err));
+            CDO_TRY(cdo_blob_file_parse(&w->store, field.data, field.size, owner.text,
+                                        &layer->blobs[layer->blob_count - 1], err));
         } else if (field.number == numbers->bottom && bottoms < INT32_MAX) {
             bottoms++;
         }
@@ -107,7 +107,7 @@ static cdo_status read_layer(open_weights *w, const cdo_wire_field *block,
     unsigned of_blobs = dialects_of_blobs(layer);
     w->dialects = cdo_dialects_narrow(w->dialects, cdo_dialects_of_type(layer->type, bottoms));
     w->dialects = cdo_dialects_narrow(of_blobs, w->dialects);
-    return cdo_store_check(&w->store, &wire, err);
+    return cdo_blob_file_check(&w->store, &wire, err);
 }
 
 static cdo_status read_net(open_weights *w, cdo_error *err)
@@ -117,7 +117,7 @@ static cdo_status read_net(open_weights *w, cdo_error *err)
     for (cdo_wire_field field; cdo_wire_next(&wire, &field);) {
         bool old = cdo_wire_is(&field, NET_V1_LAYER, CDO_DELIMITED);
         if (cdo_wire_is(&field, NET_NAME, CDO_DELIMITED))
-            CDO_TRY(cdo_store_text(&w->store, &field, &w->weights.net_name, err));
+            CDO_TRY(cdo_blob_file_text(&w->store, &field, &w->weights.net_name, err));
         if (old || cdo_wire_is(&field, NET_LAYER, CDO_DELIMITED)) {
             cdo_stored_layer *layer;
             CDO_TRY(add_layer(w, &layer, err));
@@ -126,7 +126,7 @@ static cdo_status read_net(open_weights *w, cdo_error *err)
                 cdo_file_drop_pages(file, field.data, field.size);
         }
     }
-    return cdo_store_check(&w->store, &wire, err);
+    return cdo_blob_file_check(&w->store, &wire, err);
 }
 
 static cdo_status read_hdf5_blob(open_weights *w, const char *group, const char *name,
@@ -137,7 +137,7 @@ static cdo_status read_hdf5_blob(open_weights *w, const char *group, const char 
         return CDO_OK;
     while (layer->blob_count <= index)
         CDO_TRY(add_blob(w, layer, err));
-    return cdo_store_hdf5_blob(&w->store, group, (int)index, &layer->blobs[index], err);
+    return cdo_blob_file_find(&w->store, group, (int)index, &layer->blobs[index], err);
 }
 
 /* /data/LAYER/INDEX. A slash in a layer's name nests its group. */
@@ -170,7 +170,7 @@ static cdo_status read_hdf5_group(open_weights *w, const char *group, int depth,
 
 static cdo_status read_weights(open_weights *w, const char *path, cdo_error *err)
 {
-    CDO_TRY(cdo_store_open(&w->store, path, CDO_CONTENT_WEIGHTS, err));
+    CDO_TRY(cdo_blob_file_open(&w->store, path, CDO_CONTENT_WEIGHTS, err));
     w->weights = (cdo_weights){.path = w->store.path,
                                .net_name = "",
                                .container = w->store.hdf5 ? CDO_HDF5 : CDO_BINARY_PROTO};
@@ -203,7 +203,7 @@ void cdo_weights_close(cdo_weights *weights)
 {
     open_weights *w = (open_weights *)weights;
     if (w)
-        cdo_store_close(&w->store);
+        cdo_blob_file_close(&w->store);
     cdo_free(w);
 }
 

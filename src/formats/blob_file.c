@@ -1,4 +1,4 @@
-#include "formats/stored.h"
+#include "formats/blob_file.h"
 
 cdo_content cdo_hdf5_content(cdo_hdf5 *file)
 {
@@ -9,7 +9,8 @@ cdo_content cdo_hdf5_content(cdo_hdf5 *file)
     return CDO_CONTENT_HDF5;
 }
 
-cdo_status cdo_store_open(cdo_store *store, const char *path, cdo_content wanted, cdo_error *err)
+cdo_status cdo_blob_file_open(cdo_blob_file *store, const char *path, cdo_content wanted,
+                              cdo_error *err)
 {
     static const char *const names[] = {
         [CDO_CONTENT_WEIGHTS] = "Caffe's weights (a .caffemodel)",
@@ -29,14 +30,14 @@ cdo_status cdo_store_open(cdo_store *store, const char *path, cdo_content wanted
     return content == wanted ? CDO_OK : cdo_refuse_content(err, path, content, names[wanted]);
 }
 
-void cdo_store_close(cdo_store *store)
+void cdo_blob_file_close(cdo_blob_file *store)
 {
     cdo_file_close(&store->file);
     cdo_hdf5_close(store->hdf5);
     cdo_pool_release(&store->pool);
 }
 
-cdo_status cdo_store_check(const cdo_store *store, const cdo_wire *wire, cdo_error *err)
+cdo_status cdo_blob_file_check(const cdo_blob_file *store, const cdo_wire *wire, cdo_error *err)
 {
     const cdo_file *file = &store->file;
     if (wire->fault == CDO_WIRE_SOUND)
@@ -53,8 +54,8 @@ cdo_status cdo_store_check(const cdo_store *store, const cdo_wire *wire, cdo_err
                       store->path, wire->at - file->data);
 }
 
-cdo_status cdo_store_text(cdo_store *store, const cdo_wire_field *field, const char **text,
-                          cdo_error *err)
+cdo_status cdo_blob_file_text(cdo_blob_file *store, const cdo_wire_field *field, const char **text,
+                              cdo_error *err)
 {
     enum { LONGEST_BYTES = 1 << 16 };
     *text = cdo_pool_printf(&store->pool, err, "%.*s", (int)cdo_min(field->size, LONGEST_BYTES),
@@ -62,8 +63,8 @@ cdo_status cdo_store_text(cdo_store *store, const cdo_wire_field *field, const c
     return *text ? CDO_OK : CDO_NO_MEMORY;
 }
 
-cdo_status cdo_store_hdf5_blob(cdo_store *store, const char *group, int index,
-                               cdo_stored_blob *blob, cdo_error *err)
+cdo_status cdo_blob_file_find(cdo_blob_file *store, const char *group, int index,
+                              cdo_stored_blob *blob, cdo_error *err)
 {
     *blob = (cdo_stored_blob){.hdf5 = store->hdf5,
                               .dataset = cdo_pool_printf(&store->pool, err, "%s/%d", group, index)};
