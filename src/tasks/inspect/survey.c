@@ -179,7 +179,7 @@ cdo_status cdo_survey_open(cdo_survey *survey, cdo_msg proto, const cdo_net_opti
     CDO_TRY(CDO_NEW(&survey->pool, s.stand_ins, cdo_msg_count(proto, "layer"), err));
     cdo_net_options with_stand_ins = *options;
     with_stand_ins.find_type = choose_type;
-    with_stand_ins.find_type_context = &s;
+    with_stand_ins.context = &s;
     with_stand_ins.log = NULL; /* or each round would repeat the notes */
     for (int round = 1;; round++) {
         s.count = 0;
