@@ -96,6 +96,8 @@ typedef struct cdo_layer_type {
     /* For a source whose batches differ in shape: readies batch `pass`, so that `shape` describes
      * it, and says whether that changed anything. Called before each forward pass. */
     cdo_status (*peek)(cdo_layer *layer, int64_t pass, bool *reshaped, cdo_error *err);
+    /* With `peek`, if the net cannot take the new shape: adds whose shape it is to the failure. */
+    cdo_status (*blame_shape)(const cdo_layer *layer, int64_t pass, cdo_error *err);
     /* For a source, before a long run: loads and checks every item that those passes will read. */
     cdo_status (*scan)(cdo_layer *layer, cdo_span passes, cdo_threads *threads, cdo_error *err);
     /* When a run has ended well: completes any file that forward was writing. */
@@ -166,6 +168,10 @@ struct cdo_layer {
      * that makes that blob, so that a source can name the file and line of a bad label. Kernels
      * still check every label themselves. */
     cdo_label_rule *bottom_labels, *top_labels;
+
+    /* Set by `scan`: passes whose shapes are the hardest for the net to take. */
+    int extreme_count;
+    const int64_t *extreme_passes;
 
     int param_count;
     cdo_param_slot *params;

@@ -82,6 +82,10 @@ cdo_tensor cdo_runner_gradient(const cdo_runner *runner, int blob);
 /* Gives an input blob a new shape and plans again. Pinned blobs lose their contents. */
 cdo_status cdo_runner_reshape(cdo_runner *runner, int blob, cdo_shape shape, cdo_error *err);
 
+/* Lets sources look at a batch, and plans again if its shape is new. Each forward pass does this.
+ */
+cdo_status cdo_runner_follow_sources(cdo_runner *runner, int64_t pass, cdo_error *err);
+
 /* `loss`, which may be NULL, gets the weighted sum of the losses. */
 cdo_status cdo_runner_forward(cdo_runner *runner, double *loss, cdo_error *err);
 /* For CDO_KEEP_GRADIENTS. With `accumulate`, parameters' gradients add to those already there. */

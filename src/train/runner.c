@@ -49,22 +49,26 @@ static cdo_status run_steps(cdo_runner *runner, selection steps, cdo_pass *pass,
     return status;
 }
 
-/* Lets sources look at the coming batch, and plans again if its shape is new. */
-static cdo_status follow_sources(cdo_runner *runner, cdo_error *err)
+cdo_status cdo_runner_follow_sources(cdo_runner *runner, int64_t pass, cdo_error *err)
 {
     cdo_net *net = runner->net;
+    const cdo_layer *cause = NULL;
     for (cdo_layer *layer = net->layers; layer < net->layers + net->layer_count; layer++) {
         bool reshaped = false;
         if (layer->type->peek)
-            CDO_TRY(layer->type->peek(layer, runner->pass, &reshaped, err));
+            CDO_TRY(layer->type->peek(layer, pass, &reshaped, err));
         runner->stale |= reshaped;
+        cause = reshaped && !cause ? layer : cause;
     }
-    return runner->stale ? cdo_engine_replan(runner, err) : CDO_OK;
+    cdo_status status = runner->stale ? cdo_engine_replan(runner, err) : CDO_OK;
+    if (status != CDO_OK && cause && cause->type->blame_shape)
+        cause->type->blame_shape(cause, pass, err);
+    return status;
 }
 
 cdo_status cdo_runner_forward(cdo_runner *runner, double *loss, cdo_error *err)
 {
-    CDO_TRY(follow_sources(runner, err));
+    CDO_TRY(cdo_runner_follow_sources(runner, runner->pass, err));
     cdo_pass pass = {.index = runner->pass++};
     CDO_TRY(run_steps(runner, forward_steps(runner), &pass, err));
     if (loss)
@@ -147,7 +151,7 @@ static cdo_status run_range(cdo_runner *runner, selection steps, int first, int 
 
 cdo_status cdo_runner_forward_range(cdo_runner *runner, int first, int last, cdo_error *err)
 {
-    CDO_TRY(follow_sources(runner, err));
+    CDO_TRY(cdo_runner_follow_sources(runner, runner->pass, err));
     return run_range(runner, forward_steps(runner), first, last, runner->pass, err);
 }
 

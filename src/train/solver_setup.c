@@ -301,6 +301,8 @@ static cdo_status scan_sources(const cdo_solver *solver, const cdo_solver_net_ru
         cdo_layer *layer = &run->net->layers[i];
         if (layer->type->scan)
             CDO_TRY(layer->type->scan(layer, span, cdo_engine_threads(solver->engine), err));
+        for (int k = 0; k < layer->extreme_count; k++)
+            CDO_TRY(cdo_runner_follow_sources(run->runner, layer->extreme_passes[k], err));
     }
     return CDO_OK;
 }
