@@ -47,6 +47,19 @@ cdo_path cdo_path_in(const char *folder, const char *name)
     return path;
 }
 
+const char *cdo_path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+cdo_path cdo_path_beside(const char *file, const char *name)
+{
+    cdo_path path;
+    snprintf(path.text, sizeof path.text, "%.*s%s", (int)(cdo_path_name(file) - file), file, name);
+    return path;
+}
+
 cdo_status cdo_open_regular(const char *path, int *fd, int64_t *size, cdo_error *err)
 {
     struct stat info;

@@ -25,6 +25,10 @@ typedef struct cdo_path {
 } cdo_path;
 
 cdo_path cdo_path_in(const char *folder, const char *name);
+/* `name` in the folder that holds `file`. */
+cdo_path cdo_path_beside(const char *file, const char *name);
+/* What follows the last slash. */
+const char *cdo_path_name(const char *path);
 
 /* Opens a regular file for reading. Anything else is refused, since a pipe could block for ever. */
 cdo_status cdo_open_regular(const char *path, int *fd, int64_t *size, cdo_error *err);

@@ -5,7 +5,10 @@
 #include "data/prefetch.h"
 #include "data/scan.h"
 
+#include <pthread.h>
+
 enum { SKIP_STREAM, ORDER_STREAM, CUT_STREAM };
+enum { EXTREMES = 3 }; /* the lowest, the narrowest and the largest */
 /* Large batches are loaded one ahead. Small ones, up to this many or this much. */
 enum { MAX_BATCHES_AHEAD = 16, AHEAD_BYTES = 1 << 20 };
 enum { MAX_WORKERS = 32, MAX_GRAIN = 16, DECODER_BYTES = 256 * 1024, VALUES_PER_SPAN = 1 << 16 };
@@ -21,6 +24,8 @@ struct cdo_feed {
     bool sizes_may_differ, shapes_may_differ; /* of items, and of batches */
     int64_t count, skip;                      /* 0 until the dataset is counted */
     int64_t held_bytes;
+    int extreme_count;
+    int64_t extreme_passes[EXTREMES];
 
     cdo_prefetch_options ahead;
     cdo_prefetch *prefetch;
@@ -257,21 +262,61 @@ cdo_status cdo_feed_read(cdo_feed *feed, int64_t pass, float *images, float *lab
     return CDO_OK;
 }
 
+cdo_status cdo_feed_blame_shape(const cdo_feed *feed, int64_t pass, cdo_error *err)
+{
+    const cdo_dataset *dataset = feed->options.dataset;
+    int64_t index = item_of(feed, cdo_first_draw(pass, 1));
+    cdo_loader loader = {0};
+    cdo_error cause;
+    if (dataset->load(dataset, &loader, index, &cause) == CDO_OK) {
+        (void)cdo_refuse(&cause, "it is %s, and the first is %s; %s",
+                         cdo_shape_text(&feed->current).text, cdo_shape_text(&feed->first).text,
+                         feed->options.size_remedy);
+        dataset->blame(dataset, &loader, index, &cause);
+        cdo_error_append(err, "\n  The net was reshaped for %s", cause.message);
+    }
+    cdo_loader_release(&loader);
+    return err->status;
+}
+
+/* The item that goes furthest by some measure; the earliest of equals. */
+typedef struct extreme {
+    int64_t measure, index;
+} extreme;
+
 typedef struct survey {
     const cdo_feed *feed;
     bool whole;    /* in stored order, or else by draw */
     int64_t first; /* draw */
     cdo_loader *loaders;
+    pthread_mutex_t lock;
+    extreme extremes[EXTREMES];
 } survey;
+
+static void note_size(survey *s, const cdo_view *image, int64_t index)
+{
+    int64_t measures[EXTREMES] = {-image->height, -image->width, image->height * image->width};
+    pthread_mutex_lock(&s->lock);
+    for (int i = 0; i < EXTREMES; i++) {
+        extreme *e = &s->extremes[i];
+        if (!e->measure || measures[i] > e->measure ||
+            (measures[i] == e->measure && index < e->index))
+            *e = (extreme){measures[i], index};
+    }
+    pthread_mutex_unlock(&s->lock);
+}
 
 static cdo_status check_item(void *context, int thread, int64_t number, cdo_error *err)
 {
-    const survey *s = context;
-    const int64_t *probes = s->feed->options.dataset->probes;
-    int64_t index = !s->whole ? item_of(s->feed, s->first + number)
-                    : probes  ? probes[number]
-                              : number;
-    return load_item(s->feed, &s->loaders[thread], index, err);
+    survey *s = context;
+    const cdo_feed *feed = s->feed;
+    const int64_t *probes = feed->options.dataset->probes;
+    int64_t index = !s->whole ? item_of(feed, s->first + number) : probes ? probes[number] : number;
+    CDO_TRY(load_item(feed, &s->loaders[thread], index, err));
+    cdo_shape shape = cdo_view_shape(&s->loaders[thread].image);
+    if (feed->shapes_may_differ && !cdo_shape_equal(&shape, &feed->first))
+        note_size(s, &s->loaders[thread].image, index);
+    return CDO_OK;
 }
 
 cdo_status cdo_feed_scan(cdo_feed *feed, cdo_span passes, cdo_threads *threads, const cdo_log *log,
@@ -282,10 +327,27 @@ cdo_status cdo_feed_scan(cdo_feed *feed, cdo_span passes, cdo_threads *threads, 
     const cdo_dataset *dataset = feed->options.dataset;
     int64_t all = dataset->probes ? dataset->probe_count : feed->count;
     int64_t draws = cdo_size_mul(passes.end - passes.begin, feed->options.batch);
-    survey s = {feed, draws >= all, cdo_first_draw(passes.begin, feed->options.batch), NULL};
+    survey s = {.feed = feed,
+                .whole = draws >= all,
+                .first = cdo_first_draw(passes.begin, feed->options.batch),
+                .lock = PTHREAD_MUTEX_INITIALIZER};
     CDO_TRY(CDO_ALLOC(s.loaders, cdo_threads_count(threads), err));
     cdo_scan scan = {feed->options.source, cdo_min(draws, all), check_item, &s, threads, log};
     cdo_status status = cdo_scan_run(&scan, err);
     release_loaders(s.loaders, cdo_threads_count(threads));
+    pthread_mutex_destroy(&s.lock);
+    feed->extreme_count = 0;
+    for (int i = 0; i < EXTREMES && s.extremes[i].measure; i++) {
+        int64_t pass = s.first; /* the batch is 1 */
+        while (item_of(feed, pass) != s.extremes[i].index)
+            pass++;
+        feed->extreme_passes[feed->extreme_count++] = pass;
+    }
     return status;
+}
+
+int cdo_feed_extreme_passes(const cdo_feed *feed, const int64_t **passes)
+{
+    *passes = feed->extreme_passes;
+    return feed->extreme_count;
 }

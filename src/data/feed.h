@@ -40,6 +40,8 @@ void cdo_feed_expect_labels(cdo_feed *feed, cdo_label_range images, cdo_label_ra
 cdo_shape cdo_feed_shape(const cdo_feed *feed);
 /* With a batch of 1 and no crop, each item may have a size of its own. This takes the next. */
 cdo_status cdo_feed_peek(cdo_feed *feed, int64_t pass, bool *reshaped, cdo_error *err);
+/* Adds to a failure which item gave the pass just peeked at its shape. Returns its status. */
+cdo_status cdo_feed_blame_shape(const cdo_feed *feed, int64_t pass, cdo_error *err);
 /* Fills `images`, of the feed's shape, and `labels`, which may be NULL. */
 cdo_status cdo_feed_read(cdo_feed *feed, int64_t pass, float *images, float *labels,
                          cdo_threads *threads, cdo_error *err);
@@ -47,5 +49,8 @@ cdo_status cdo_feed_read(cdo_feed *feed, int64_t pass, float *images, float *lab
 /* Loads and checks every item that the passes would draw, each once. */
 cdo_status cdo_feed_scan(cdo_feed *feed, cdo_span passes, cdo_threads *threads, const cdo_log *log,
                          cdo_error *err);
+/* After a scan that met other sizes than the first item's: passes that bring the lowest, the
+ * narrowest and the largest of those. Returns how many. */
+int cdo_feed_extreme_passes(const cdo_feed *feed, const int64_t **passes);
 
 #endif

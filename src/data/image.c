@@ -32,6 +32,16 @@ void cdo_image_release(cdo_image *image)
     cdo_buffer_release(&image->spare);
 }
 
+void cdo_swap_red_and_blue(cdo_image *image, int64_t sample_bytes)
+{
+    for (int64_t at = 0; at < image->pixels.size; at += image->channels)
+        for (int64_t i = 0; i < sample_bytes; i++) {
+            uint8_t *red = image->pixels.data + at + i, *blue = red + 2 * sample_bytes, kept = *red;
+            *red = *blue;
+            *blue = kept;
+        }
+}
+
 void cdo_image_swap(cdo_image *image, int64_t height, int64_t width, int64_t channels)
 {
     *image = (cdo_image){height, width, channels, image->spare, image->pixels};

@@ -18,6 +18,8 @@ typedef struct cdo_image {
 cdo_status cdo_image_reset(cdo_image *image, int64_t height, int64_t width, int64_t channels,
                            cdo_error *err);
 void cdo_image_release(cdo_image *image);
+/* Between BGR and RGB. `sample_bytes` is 1, except inside a decoder. */
+void cdo_swap_red_and_blue(cdo_image *image, int64_t sample_bytes);
 
 enum { CDO_STORED_CHANNELS = 0 };
 

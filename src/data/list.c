@@ -3,58 +3,40 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "formats/lexer.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_LIST_BYTES = INT32_MAX - 1, MAX_NUMBER_BYTES = 64 };
+enum { MAX_LIST_BYTES = 1 << 30, MAX_NUMBER_BYTES = 64 };
 
 static const char spaces[] = " \t";
 
-static int put_utf8(uint32_t code, uint8_t *out)
+static cdo_status copy_text(cdo_list *list, const cdo_file *file, cdo_pool *pool, cdo_error *err)
 {
-    int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    out[0] = (uint8_t)((tail ? 0xff80 >> tail : 0) | code >> 6 * tail);
-    for (int i = 1; i <= tail; i++)
-        out[i] = (uint8_t)(0x80 | (code >> 6 * (tail - i) & 0x3f));
-    return tail + 1;
-}
-
-/* PowerShell's `>` and a spreadsheet's "Unicode text" write UTF-16. */
-static cdo_status from_utf16(cdo_buffer *text, const cdo_file *file, cdo_error *err)
-{
-    CDO_TRY(cdo_buffer_resize(text, file->size / 2 * 3, err));
-    bool big = file->data[0] == 0xfe;
-    text->size = 0;
-    for (int64_t at = 0; at + 2 <= file->size; at += 2) {
-        uint32_t code = (uint32_t)cdo_unpack(file->data + at, 2, big);
-        if (code >> 10 == 0xd800 >> 10 && at + 4 <= file->size) {
-            at += 2;
-            code = 0x10000 + ((code & 0x3ff) << 10 | (cdo_unpack(file->data + at, 2, big) & 0x3ff));
-        }
-        text->size += put_utf8(code, text->data + text->size);
-    }
+    const char *text = (const char *)file->data;
+    int64_t size = file->size;
+    CDO_TRY(cdo_text_to_utf8(pool, &text, &size, err));
+    if (memchr(text, '\0', (size_t)size))
+        return cdo_refuse(err, "\"%s\" is a binary file; name a text file with one entry a line",
+                          list->path);
+    CDO_TRY(cdo_buffer_resize(&list->text, size + 1, err));
+    memcpy(list->text.data, text, (size_t)size);
+    list->text.data[size] = '\0';
     return CDO_OK;
 }
 
 static cdo_status load_text(cdo_list *list, cdo_error *err)
 {
     cdo_file file;
+    cdo_pool pool = {0};
     CDO_TRY(cdo_file_open(&file, list->path, MAX_LIST_BYTES, err));
-    uint64_t mark = file.size >= 2 ? cdo_unpack(file.data, 2, true) : 0;
-    cdo_status status;
-    if (mark == 0xfffe || mark == 0xfeff)
-        status = from_utf16(&list->text, &file, err);
-    else if ((status = cdo_buffer_resize(&list->text, file.size + 1, err)) == CDO_OK)
-        memcpy(list->text.data, file.data, (size_t)--list->text.size);
+    cdo_status status = copy_text(list, &file, &pool, err);
+    cdo_pool_release(&pool);
     cdo_file_close(&file);
-    CDO_TRY(status);
-    if (memchr(list->text.data, '\0', (size_t)list->text.size))
-        return cdo_refuse(err, "\"%s\" is a binary file; name a text file with one entry a line",
-                          list->path);
-    return cdo_buffer_append(&list->text, "", 1, err);
+    return status;
 }
 
 /* Joined files carry a byte order mark in the middle, too. */

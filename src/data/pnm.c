@@ -61,17 +61,6 @@ static cdo_status read_binary(const cursor *c, const cdo_image *image, bool bile
     return CDO_OK;
 }
 
-static void swap_red_and_blue(const cdo_image *image)
-{
-    int64_t sample_bytes = image->channels / 3;
-    for (int64_t at = 0; at < image->pixels.size; at += image->channels)
-        for (int64_t i = 0; i < sample_bytes; i++) {
-            uint8_t *red = image->pixels.data + at + i, *blue = red + 2 * sample_bytes, kept = *red;
-            *red = *blue;
-            *blue = kept;
-        }
-}
-
 cdo_status cdo_pnm_decode(cdo_raster *raster, const uint8_t *data, int64_t size, cdo_error *err)
 {
     cursor c = {data + 2, data + size};
@@ -88,6 +77,6 @@ cdo_status cdo_pnm_decode(cdo_raster *raster, const uint8_t *data, int64_t size,
     CDO_TRY(kind <= 3 ? read_text(&c, raster, bilevel, err)
                       : read_binary(&c, raster->image, bilevel, err));
     if (colour)
-        swap_red_and_blue(raster->image);
+        cdo_swap_red_and_blue(raster->image, raster->image->channels / 3);
     return CDO_OK;
 }

@@ -128,10 +128,17 @@ cdo_status cdo_source_peek(cdo_layer *layer, int64_t pass, bool *reshaped, cdo_e
     return blamed(layer, cdo_feed_peek(feed_of(layer), pass, reshaped, err), err);
 }
 
+cdo_status cdo_source_blame_shape(const cdo_layer *layer, int64_t pass, cdo_error *err)
+{
+    return cdo_feed_blame_shape(feed_of(layer), pass, err);
+}
+
 cdo_status cdo_source_scan(cdo_layer *layer, cdo_span passes, cdo_threads *threads, cdo_error *err)
 {
-    return blamed(layer, cdo_feed_scan(feed_of(layer), passes, threads, layer->context->log, err),
-                  err);
+    cdo_feed *feed = feed_of(layer);
+    CDO_TRY(blamed(layer, cdo_feed_scan(feed, passes, threads, layer->context->log, err), err));
+    layer->extreme_count = cdo_feed_extreme_passes(feed, &layer->extreme_passes);
+    return CDO_OK;
 }
 
 void cdo_source_release(cdo_layer *layer)
