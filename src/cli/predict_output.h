@@ -1,0 +1,17 @@
+/* Predictions on stdout, as text, JSON or CSV. Each is written as it comes. */
+#ifndef CDO_CLI_PREDICT_OUTPUT_H
+#define CDO_CLI_PREDICT_OUTPUT_H
+
+#include "tasks/predict.h"
+
+typedef struct cdo_printer {
+    enum { CDO_PRINT_TEXT, CDO_PRINT_JSON, CDO_PRINT_CSV } format;
+    int64_t printed;
+} cdo_printer;
+
+cdo_status cdo_print_prediction(cdo_printer *printer, const cdo_prediction *prediction,
+                                cdo_error *err);
+/* Closes what is open, so that the output is well formed even after a failure. */
+void cdo_print_end(const cdo_printer *printer);
+
+#endif

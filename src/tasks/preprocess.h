@@ -1,0 +1,49 @@
+/* How a picture becomes a net's input: as it did in training, unless the user says otherwise. */
+#ifndef CDO_TASKS_PREPROCESS_H
+#define CDO_TASKS_PREPROCESS_H
+
+#include "data/transform.h"
+#include "train/settings.h"
+
+/* Start from {0}. */
+typedef struct cdo_preprocess_options {
+    /* The training net. NULL takes the model itself if it has a data layer, or else looks beside
+     * it; "none" takes none. */
+    const char *training_net;
+    const char *mean; /* "104,117,123", or a .binaryproto */
+    bool has_scale, rgb;
+    float scale;
+    int64_t height, width; /* of the input, in place of the net's own */
+} cdo_preprocess_options;
+
+typedef struct cdo_preprocess {
+    const char *blob;      /* the net's input */
+    cdo_shape input;       /* as declared; batch x channels x height x width */
+    int64_t height, width; /* to resize to, before the input is cut from the centre */
+    bool rgb;
+    cdo_transform transform;
+
+    cdo_document *model, *training;
+} cdo_preprocess;
+
+/* Whether a LayerParameter is one through which images enter a net. */
+bool cdo_is_entrance(cdo_msg layer);
+
+/* `sample` is a picture whose size and channels serve if nothing else gives them. Release the
+ * result whether this succeeds or not. */
+cdo_status cdo_preprocess_find(cdo_preprocess *p, const cdo_settings *settings, const char *model,
+                               const cdo_preprocess_options *options, const char *sample,
+                               cdo_error *err);
+void cdo_preprocess_release(cdo_preprocess *p);
+
+/* One thread's buffers. Start from {0}. */
+typedef struct cdo_preprocess_scratch {
+    cdo_image image;
+    cdo_piece piece;
+    int64_t height, width; /* of the last picture */
+} cdo_preprocess_scratch;
+
+cdo_status cdo_preprocess_run(const cdo_preprocess *p, const char *picture,
+                              cdo_preprocess_scratch *scratch, float *input, cdo_error *err);
+
+#endif
