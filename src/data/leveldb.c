@@ -145,21 +145,55 @@ static cdo_status copy_file(const char *from, const char *to, cdo_error *err)
     return status;
 }
 
+/* Logs and manifests are blocks of fragments, each headed by a checksum (4), a length (2) and a
+ * kind (1). The library drops a record that the file's end cuts off, and says nothing. */
+enum { BLOCK_BYTES = 32768, FRAGMENT_HEADER_BYTES = 7, FIRST_FRAGMENT = 2, MIDDLE_FRAGMENT = 3 };
+
+static bool ends_with_whole_record(const cdo_buffer *last_block)
+{
+    int kind = 0;
+    int64_t at = 0;
+    while (at + FRAGMENT_HEADER_BYTES <= last_block->size) {
+        kind = last_block->data[at + 6];
+        if (kind == 0) /* space set aside, and never written */
+            return true;
+        at += FRAGMENT_HEADER_BYTES + (int64_t)cdo_unpack(last_block->data + at + 4, 2, false);
+    }
+    bool padded = at <= last_block->size && at > BLOCK_BYTES - FRAGMENT_HEADER_BYTES;
+    return (at == last_block->size || padded) && kind != FIRST_FRAGMENT && kind != MIDDLE_FRAGMENT;
+}
+
+static cdo_status inspect_file(leveldb *db, const char *path, bool is_log, cdo_error *err)
+{
+    int fd;
+    int64_t bytes;
+    CDO_TRY(cdo_open_regular(path, &fd, &bytes, err));
+    db->file_bytes += bytes;
+    cdo_buffer block = {0};
+    int64_t start = is_log ? cdo_max(bytes - 1, 0) / BLOCK_BYTES * BLOCK_BYTES : bytes;
+    cdo_status status = cdo_buffer_read_at(&block, fd, path, start, bytes - start, err);
+    if (status == CDO_OK && !ends_with_whole_record(&block))
+        status = cdo_refuse(
+            err, "the database \"%s\" is cut short: %s ends inside a record; copy or make it again",
+            db->path, cdo_path_name(path));
+    cdo_buffer_release(&block);
+    close(fd);
+    return status;
+}
+
 static cdo_status mirror_file(leveldb *db, const char *folder, const char *name, cdo_error *err)
 {
     cdo_path from = cdo_path_in(folder, name), to = cdo_path_in(db->private_folder.text, name);
-    if (strcmp(name, "CURRENT") == 0 || cdo_starts_with(name, "MANIFEST-"))
-        return copy_file(from.text, to.text, err);
     const char *extension = name + strspn(name, "0123456789");
+    bool manifest = cdo_starts_with(name, "MANIFEST-"), log = strcmp(extension, ".log") == 0;
+    bool copied = manifest || strcmp(name, "CURRENT") == 0;
     if (strcmp(extension, ".ldb") == 0)
         memcpy(to.text + strlen(to.text) - 3, "sst", sizeof "sst");
-    else if (strcmp(extension, ".sst") != 0 && strcmp(extension, ".log") != 0)
+    else if (!copied && !log && strcmp(extension, ".sst") != 0)
         return CDO_OK;
-    int fd;
-    int64_t bytes;
-    CDO_TRY(cdo_open_regular(from.text, &fd, &bytes, err));
-    close(fd);
-    db->file_bytes += bytes;
+    CDO_TRY(inspect_file(db, from.text, manifest || log, err));
+    if (copied)
+        return copy_file(from.text, to.text, err);
     if (symlink(from.text, to.text) != 0 && errno != EEXIST)
         return cdo_fail(err, CDO_SYSTEM, "cannot make the link \"%s\": %s; set TMPDIR", to.text,
                         strerror(errno));

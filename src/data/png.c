@@ -77,9 +77,14 @@ static cdo_status read_pixels(session *s, cdo_raster *raster)
     png_set_read_fn(s->png, s, take_input);
     png_read_info(s->png, s->info);
     read_palette_and_exif(s, raster);
-    CDO_TRY(cdo_raster_reset(
-        raster, png_get_image_height(s->png, s->info), png_get_image_width(s->png, s->info),
-        png_get_channels(s->png, s->info), (1 << png_get_bit_depth(s->png, s->info)) - 1, s->err));
+    int samples = png_get_channels(s->png, s->info);
+    if (raster->wants_grey && samples >= 3) { /* libpng's rounding, which OpenCV gets too */
+        png_set_rgb_to_gray(s->png, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
+        samples -= 2;
+    }
+    CDO_TRY(cdo_raster_reset(raster, png_get_image_height(s->png, s->info),
+                             png_get_image_width(s->png, s->info), samples,
+                             (1 << png_get_bit_depth(s->png, s->info)) - 1, s->err));
     png_set_packing(s->png);
     png_set_bgr(s->png);
     int passes = png_set_interlace_handling(s->png);

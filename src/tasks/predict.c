@@ -13,10 +13,10 @@ enum { USUAL_BATCH = 16, USUAL_TOP = 5, DETECTION_ROW = 7 };
 /* What is learned while the net is built without its labels. */
 typedef struct trimming {
     cdo_pool *pool;
-    bool entered;
-    cdo_strings absent;  /* blobs that hold labels, or follow from them */
-    cdo_msg scoring;     /* the last loss that was left out */
-    const char *missing; /* a further input of a deploy net */
+    bool entered, dropped; /* the picture has its way in; some other layer was left out */
+    cdo_strings absent;    /* blobs that hold labels, or follow from them */
+    cdo_msg scoring;       /* the last loss that was left out */
+    const char *missing;   /* a further input of a deploy net */
 } trimming;
 
 typedef struct slot {
@@ -81,6 +81,7 @@ static cdo_status trim_layer(void *context, cdo_msg layer, bool *admitted, cdo_e
         return CDO_OK;
     *admitted = takes_picture;
     t->entered |= entrance;
+    t->dropped |= !entrance;
     if (strstr(type, "Loss") && cdo_msg_has(layer, "bottom"))
         t->scoring = layer;
     for (int top = takes_picture; top < cdo_msg_count(layer, "top"); top++) {
@@ -162,8 +163,8 @@ static cdo_status check_output(const predictor *p, cdo_error *err)
     for (int axis = 1; axis < cdo_max(shape->rank, 2); axis++)
         row |= cdo_shape_dim(shape, axis) == values;
     cdo_place file = {.file = p->options->model};
-    if (p->trimming.missing && !p->trimming.scoring.node && !p->options->output &&
-        p->model.net->layer_count + 1 < cdo_msg_count(p->model.net->proto, "layer"))
+    if (p->trimming.missing && p->trimming.dropped && !p->trimming.scoring.node &&
+        !p->options->output)
         return cdo_fail_at(
             err, file,
             "the net has a second input, \"%s\", and a picture fills only the first; "

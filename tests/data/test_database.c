@@ -185,6 +185,27 @@ static void a_cut_lmdb_is_refused_on_opening(void **state)
     }
 }
 
+static void a_cut_leveldb_is_refused(void **state)
+{
+    (void)state;
+    if (!cdo_leveldb_available())
+        skip();
+    write_database("db", CDO_LEVELDB, 20, 1, 8, 8);
+    glob_t found;
+    assert_int_equal(glob("db/*.l[do][bg]", 0, NULL, &found), 0);
+    assert_int_equal(glob("db/MANIFEST-*", GLOB_APPEND, NULL, &found), 0);
+    assert_int_equal(found.gl_pathc, 3);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        cdo_buffer file = read_whole(found.gl_pathv[i]);
+        write_bytes(found.gl_pathv[i], file.data, file.size - 3);
+        assert_refused(read_through("db", &err), "\"db\"");
+        write_bytes(found.gl_pathv[i], file.data, file.size);
+        cdo_buffer_release(&file);
+    }
+    assert_ok(read_through("db", &err));
+    globfree(&found);
+}
+
 /* `unit` and `reach` aim the damage at the start of each page. */
 static void check_mutations(const char *pattern, int64_t unit, int64_t reach, int trials)
 {
@@ -259,6 +280,7 @@ int main(void)
         scratch_test(leveldb_is_read_in_any_order_and_left_untouched),
         scratch_test(the_lmdb_reader_agrees_with_liblmdb),
         scratch_test(a_cut_lmdb_is_refused_on_opening),
+        scratch_test(a_cut_leveldb_is_refused),
         scratch_test(a_mutated_lmdb_is_read_or_refused),
         scratch_test(a_mutated_leveldb_is_read_or_refused),
         scratch_test(what_is_no_database_is_refused),

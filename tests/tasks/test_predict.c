@@ -56,6 +56,9 @@ static void flags_set_mean_scale_and_order(void **state)
                   "a.png\n  101.0000     2\n");
     assert_exit(predict("deploy.prototxt", "--mean=1,2", "a.png"), 2, "2 times", "is 3");
     assert_exit(predict("deploy.prototxt", "--output=x", "a.png"), 2, "1 x 3 x 4 x 4", "--output");
+    write_text("two", INPUT("x", 1, 3, 4, 4) INPUT("more", 1, 3) CHANNEL_MEANS NAMED(
+                          "sum", "Eltwise", "bottom: 'fc' bottom: 'more' top: 's'"));
+    assert_exit(predict("two", "a.png"), 2, "second input", "\"more\"");
     write_text("names.txt", "one\ntwo\n");
     assert_exit(predict("deploy.prototxt", "--labels=names.txt", "a.png"), 2, "2 names",
                 "3 classes");
