@@ -28,7 +28,7 @@ static cdo_status plan_drawings(job *j, cdo_error *err)
     j->draws_one_file = cdo_image_format_named(j->draw) && strchr(cdo_path_name(j->draw), '.') &&
                         !cdo_path_is_folder(j->draw);
     cdo_image_format format = cdo_image_format_named(j->draw);
-    if (j->draws_one_file && j->pictures.count > 1)
+    if (j->draws_one_file && j->pictures.count != 1)
         return cdo_refuse(err,
                           "--draw names the file \"%s\" for %" PRId64 " pictures; name a folder",
                           j->draw, j->pictures.count);

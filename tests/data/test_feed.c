@@ -3,6 +3,7 @@
 #include "data/order.h"
 #include "data/table.h"
 #include "formats/hdf5.h"
+#include "support/documents.h"
 #include "support/pictures.h"
 
 enum { COUNT = 23, BATCH = 5, SIDE = 6, CROP = 4, PASSES = 23 };
@@ -152,16 +153,17 @@ static void a_fault_waits_for_its_batch_and_a_scan_finds_it_first(void **state)
     cdo_threads_destroy(threads);
 }
 
-static cdo_status read_one_batch(cdo_error *failure)
+/* Reads far enough to meet a failure in any buffer that is loaded ahead. */
+static cdo_status read_batches(const char *path, cdo_error *failure)
 {
+    (void)path;
     rig r;
     float images[BATCH];
-    cdo_status status =
-        rig_open(&r, (cdo_feed_options){.transform = &plain, .threads = 2}, failure);
+    cdo_status status = rig_open(&r, (cdo_feed_options){.transform = &plain}, failure);
     if (status == CDO_OK)
         status = cdo_feed_scan(r.feed, (cdo_span){0, 1}, NULL, NULL, failure);
-    if (status == CDO_OK)
-        status = cdo_feed_read(r.feed, 0, images, NULL, NULL, failure);
+    for (int pass = 0; pass < PASSES && status == CDO_OK; pass++)
+        status = cdo_feed_read(r.feed, pass, images, NULL, NULL, failure);
     rig_close(&r);
     return status;
 }
@@ -170,7 +172,7 @@ static void any_allocation_may_fail(void **state)
 {
     (void)state;
     write_database("db", CDO_LMDB, COUNT, 1, 1, 1);
-    sweep_allocations(read_one_batch);
+    sweep_allocations("db", read_batches);
 }
 
 static void write_rows(const char *path, int first, int count)

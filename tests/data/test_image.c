@@ -1,5 +1,6 @@
 /* Decoding, masks and resizing. Unusual files are made with the codecs' own libraries. */
 #include "base/random.h"
+#include "support/documents.h"
 #include "support/pictures.h"
 
 #include <math.h>
@@ -283,7 +284,8 @@ static void a_mutated_file_decodes_or_is_refused(void **state)
         for (uint64_t trial = 0; trial < 400; trial++) {
             cdo_random stream = cdo_random_fork((cdo_random){(uint64_t)kind}, trial);
             uint8_t *byte = file.data + cdo_random_below(stream, 0, file.size), kept = *byte;
-            *byte = (uint8_t)cdo_random_bits(stream, 1);
+            /* A zero stays small: it may be a size's high byte, and huge images are slow. */
+            *byte = (uint8_t)(cdo_random_bits(stream, 1) >> (kept ? 56 : 62));
             cdo_status status = cdo_image_decode(&image, file.data, file.size, 3, &err);
             assert_true(status == CDO_OK || status == CDO_BAD_INPUT);
             refusals += status != CDO_OK;
@@ -330,10 +332,10 @@ static void resizing_is_within_one_level_of_exact(void **state)
     assert_pixels(2, 3, 1, 1, 2, 4, 1, 2, 4);
 }
 
-static cdo_status copy_picture(cdo_error *failure)
+static cdo_status copy_picture(const char *path, cdo_error *failure)
 {
     cdo_image copy = {0};
-    cdo_status status = cdo_image_read(&copy, "a.png", 1, failure);
+    cdo_status status = cdo_image_read(&copy, path, 1, failure);
     if (status == CDO_OK)
         status = cdo_image_write(&copy, "b.png", failure);
     if (status == CDO_OK)
@@ -346,7 +348,7 @@ static void any_allocation_may_fail(void **state)
 {
     (void)state;
     write_pattern("a.png", 0, 5, 4, 3);
-    sweep_allocations(copy_picture);
+    sweep_allocations("a.png", copy_picture);
     assert_ok(cdo_image_read(&image, "b.jpg", CDO_STORED_CHANNELS, &err));
     assert_int_equal(image.pixels.size, 20);
 }

@@ -1,7 +1,5 @@
 #include "support/pictures.h"
 
-#include "base/memory.h"
-
 #include <stdio.h>
 #include <string.h>
 
@@ -73,20 +71,4 @@ cdo_buffer read_whole(const char *path)
     cdo_buffer bytes = {0};
     assert_ok(cdo_buffer_read_file(&bytes, path, CDO_HUGE, &err));
     return bytes;
-}
-
-void sweep_allocations(cdo_status (*attempt)(cdo_error *err))
-{
-    for (int64_t successes = 0;; successes++) {
-        cdo_error err;
-        cdo_fail_allocation_after(successes);
-        cdo_status status = attempt(&err);
-        bool failed = cdo_fail_allocation_after(-1);
-        if (status != CDO_OK && !(failed && status == CDO_NO_MEMORY))
-            fail_now("with allocation %" PRId64 " failing: %s", successes, err.message);
-        if (!failed) {
-            assert_true(successes > 0);
-            return;
-        }
-    }
 }

@@ -20,8 +20,4 @@ void write_database(const char *path, cdo_database_kind kind, int count, int64_t
 /* The caller releases it. */
 cdo_buffer read_whole(const char *path);
 
-/* Runs `attempt` with each of its allocations failing in turn. Every run must end in CDO_OK or
- * CDO_NO_MEMORY, and the last, which meets no failure, in CDO_OK. */
-void sweep_allocations(cdo_status (*attempt)(cdo_error *err));
-
 #endif
