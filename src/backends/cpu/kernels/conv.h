@@ -24,6 +24,16 @@ INLINE int64_t volume(const int64_t sizes[AXES])
     return sizes[0] * sizes[1] * sizes[2];
 }
 
+/* Into how many shares, at most `most`, to cut a sum whose result has `blocks` equal blocks, so
+ * that the tasks are many or divide evenly among the threads. */
+INLINE int64_t shares_for(int64_t blocks, int64_t most, int threads)
+{
+    int64_t shares = 1;
+    while (shares < most && blocks * shares < 8 * threads && blocks * shares % threads != 0)
+        shares++;
+    return shares;
+}
+
 /* Where results go, and what happens to them on the way. */
 typedef struct cdo_sink {
     float *data;

@@ -20,11 +20,8 @@ static blocking block_for(const cdo_conv_geometry *g)
     b.rows = even_block(b.depth, cdo_min(MAX_BLOCK_FLOATS / b.columns, MAX_ROWS), LINE_FLOATS);
     b.down = cdo_ceil_div(b.depth, b.rows);
     b.across = cdo_ceil_div(g->outputs, b.columns);
-    int64_t blocks = g->groups * b.down * b.across;
-    int64_t most = cdo_ceil_div(g->samples * volume(g->out), POINTS);
-    for (b.shares = 1; b.shares < most && blocks * b.shares < 8 * g->threads &&
-                       blocks * b.shares % g->threads != 0;)
-        b.shares++;
+    b.shares =
+        shares_for(g->groups * b.down * b.across, g->samples * volume(g->out) / POINTS, g->threads);
     b.a_pitch = odd_lines(b.rows + LINE_FLOATS);
     b.sums_pitch = odd_lines(g->outputs);
     b.share_floats = cdo_size_mul(g->groups * b.depth, b.sums_pitch);

@@ -19,6 +19,17 @@ INLINE cdo_ahead rows_ahead(const float *start, int64_t rows, int64_t columns, i
     return (cdo_ahead){start, rows, columns * 4, pitch * 4};
 }
 
+/* Part `index` of `count`, for spreading the requests over several products. */
+INLINE cdo_ahead part_of(cdo_ahead whole, int64_t index, int64_t count)
+{
+    int64_t per_row = whole.rows > 0 ? cdo_max(count / whole.rows, 1) : 1;
+    if (index / per_row >= whole.rows)
+        return (cdo_ahead){0};
+    int64_t bytes = cdo_ceil_div(whole.run_bytes, per_row);
+    const char *row = (const char *)whole.start + index / per_row * whole.pitch_bytes;
+    return (cdo_ahead){row + index % per_row * bytes, 1, bytes, 0};
+}
+
 /* c = a * b, or c += a * b, on one thread; c is m x n and the sum runs over k.
  *   a   element (i, j) is a[i * a_pitch + j], or if transposed a[j * a_pitch + i]
  *   b   in panels of k rows by PANEL columns, `b_pitch` floats apart

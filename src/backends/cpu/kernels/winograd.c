@@ -6,9 +6,15 @@
  */
 #include "backends/cpu/kernels/winograd.h"
 
-#include <stdatomic.h>
-
-enum { MAX_DEPTH = 256, OUTPUT_COLUMNS = 128 };
+enum {
+    OWN_TILES = 48,
+    SHARED_TILES = 132,
+    LEAN_TILES = 36,
+    LARGE_FILTER_FLOATS = 4 << 20,
+    MAX_DEPTH = 512,
+    FILTER_FLOATS_AT_ONCE = 16 << 10,
+    OUTPUT_COLUMNS = 128
+};
 
 typedef struct blocking {
     int64_t summed, made, positions;
@@ -39,10 +45,10 @@ static blocking block_for(const cdo_conv_geometry *g, cdo_conv_pass pass, int va
     b.filter_floats = cdo_size_mul(b.positions, b.filter_position);
     b.zero_floats = whole_lines(b.summed);
 
-    b.shared = b.filter_floats > (4 << 20) || tiling.count < 2 * TILE_ROWS * g->threads;
-    int64_t tiles = b.shared ? (132) : b.filter_floats > (1 << 20) ? (48) : (24);
-    b.tiles = even_block(b.shared ? tiling.count : cdo_ceil_div(tiling.count, g->threads),
-                         g->lean ? cdo_min(tiles, 24) : tiles, TILE_ROWS);
+    b.shared = b.filter_floats > LARGE_FILTER_FLOATS || tiling.count < 2 * TILE_ROWS * g->threads;
+    int64_t tiles = g->lean ? LEAN_TILES : b.shared ? SHARED_TILES : OWN_TILES;
+    b.tiles = even_block(b.shared ? tiling.count : cdo_ceil_div(tiling.count, g->threads), tiles,
+                         TILE_ROWS);
     b.in_position = odd_lines(b.tiles * b.in_pitch);
     b.out_position = odd_lines(b.tiles * b.out_pitch);
     if (b.shared) {
@@ -102,26 +108,13 @@ static void spread_tiles(const job *j, cdo_span tiles, cdo_team team, float *mem
     }
 }
 
-/* The `index`th of `count` equal parts. */
-static cdo_ahead part_of(cdo_ahead whole, int64_t index, int64_t count)
-{
-    int64_t bytes = cdo_round_up(cdo_ceil_div(whole.run_bytes * whole.rows, count), CDO_CACHE_LINE);
-    int64_t parts = whole.rows > 0 ? cdo_max(count / whole.rows, 1) : 1;
-    if (whole.rows == 0 || index / parts >= whole.rows)
-        return (cdo_ahead){0};
-    bytes = cdo_ceil_div(whole.run_bytes, parts);
-    return (cdo_ahead){(const char *)whole.start + index / parts * whole.pitch_bytes +
-                           index % parts * bytes,
-                       1, bytes, 0};
-}
-
 static void multiply(const job *j, int64_t tiles, cdo_team team, float *memory, cdo_ahead next)
 {
     const blocking *b = &j->b;
-    int64_t panels = cdo_ceil_div(b->made, PANEL), depth = even_block(b->summed, (MAX_DEPTH), 4);
+    int64_t panels = cdo_ceil_div(b->made, PANEL), depth = even_block(b->summed, MAX_DEPTH, 4);
     cdo_span share = cdo_team_share(team, b->positions * panels, 1);
-    /* One panel at a time, with the next on its way; or if they are small, a position's at once. */
-    int64_t together = cdo_max((4096) / (b->summed * PANEL), 1);
+    /* A few panels at a time, with the next few on their way. */
+    int64_t together = cdo_max(FILTER_FLOATS_AT_ONCE / (b->summed * PANEL), 1);
     for (int64_t i = share.begin, count; i < share.end; i += count) {
         int64_t position = i / panels, column = i % panels * PANEL;
         count = cdo_min(cdo_min(together, panels - i % panels), share.end - i);
@@ -172,31 +165,34 @@ static cdo_span block_at(const job *j, int64_t index)
                       cdo_min((index + 1) * j->b.tiles, j->tiling.count)};
 }
 
+static void run_blocks(const job *j, cdo_span blocks, cdo_team team, float *memory, float *own)
+{
+    for (int64_t i = blocks.begin; i < blocks.end; i++) {
+        cdo_span tiles = block_at(j, i);
+        cdo_ahead next = {0};
+        if (!j->b.shared)
+            next = tiles_ahead(&j->tiling, &j->source, block_at(j, i + 1), j->tiling.variant->side);
+        spread_tiles(j, tiles, team, memory);
+        cdo_team_barrier(team);
+        multiply(j, tiles.end - tiles.begin, team, memory, next);
+        cdo_team_barrier(team);
+        collect_tiles(j, tiles, team, memory, own);
+    }
+}
+
 static void run_group(void *context, cdo_team all)
 {
     job *j = context;
     float *own = j->threads + all.rank * j->b.thread_floats;
     spread_filters(j, all, own);
     cdo_team_barrier(all);
-
-    cdo_team team = j->b.shared ? all : CDO_ALONE;
-    float *memory = j->blocks + (j->b.shared ? 0 : all.rank) * j->b.block_floats;
-    int64_t blocks = cdo_ceil_div(j->tiling.count, j->b.tiles);
-    for (cdo_span run = {0, blocks};
-         j->b.shared ? run.begin < run.end
-                     : (run = cdo_take_run(&j->next_block, blocks, all.size), run.begin < run.end);)
-        for (; run.begin < run.end; run.begin++) {
-            cdo_span tiles = block_at(j, run.begin);
-            cdo_ahead next = {0};
-            if (!j->b.shared && (1))
-                next = tiles_ahead(&j->tiling, &j->source, block_at(j, run.begin + 1),
-                                   j->tiling.variant->side);
-            spread_tiles(j, tiles, team, memory);
-            cdo_team_barrier(team);
-            multiply(j, tiles.end - tiles.begin, team, memory, next);
-            cdo_team_barrier(team);
-            collect_tiles(j, tiles, team, memory, own);
-        }
+    int64_t count = cdo_ceil_div(j->tiling.count, j->b.tiles);
+    if (j->b.shared)
+        run_blocks(j, (cdo_span){0, count}, all, j->blocks, own);
+    else
+        for (cdo_span run;
+             run = cdo_take_run(&j->next_block, count, all.size), run.begin < run.end;)
+            run_blocks(j, run, CDO_ALONE, j->blocks + all.rank * j->b.block_floats, own);
     stream_fence();
 }
 
@@ -233,7 +229,7 @@ static bool applies(const cdo_conv_geometry *g, int taps)
     return fits;
 }
 
-/* Transforms cost about what 40 floating-point operations do, for each value that they make. */
+/* Transforms cost about what 25 floating-point operations do, for each value that they make. */
 static double cost_of(const cdo_conv_geometry *g, cdo_conv_pass pass, int variant)
 {
     cdo_tiling tiling = tiling_for(variant, g->samples, result_size(g, pass));

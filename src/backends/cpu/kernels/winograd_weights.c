@@ -2,169 +2,197 @@
  * transposed, times their transformed gradients add to a sum for each pair of channels; the sums
  * are transformed back once, at the end.
  *
- * Where the sums are small, each thread keeps its own and takes its own share of the tiles. Where
- * they are large, all threads share one block of tiles and divide the sums. */
+ * A task takes a slice of the inputs and of the outputs, small enough for its sums to stay in the
+ * last-level cache, and shares nothing with the others. That repeats some transforms, but passing
+ * them between cores costs more. Where the slices are too few for the threads, the tiles are cut
+ * into shares as well, and the shares' gradients are added up afterwards. */
 #include "backends/cpu/kernels/winograd.h"
 
-enum { ROWS = 16 * TILE_ROWS };
+enum { MOST_SUMS = 36 * 256 * 128, FEWEST_SUMS = 36 * 128 * 128, FEWEST_TILES = 16 };
 
 typedef struct blocking {
     int64_t positions, tiles;
-    int teams;
+    int64_t inputs, outputs; /* of a slice */
+    int64_t down, across, shares;
     int64_t x_pitch, sums_pitch, dy_panel;
     int64_t x_position, dy_position, sums_position;
-    int64_t zero_floats, team_floats;
+    int64_t zero_floats, thread_floats, weight_floats;
 } blocking;
+
+static void cut_slices(const cdo_conv_geometry *g, int64_t tiles, blocking *b)
+{
+    int64_t all_sums = cdo_size_mul(b->positions * g->groups * g->inputs, g->outputs);
+    int64_t most = g->lean ? FEWEST_SUMS : MOST_SUMS;
+    if (g->threads > 2)
+        most = cdo_clamp(all_sums / g->threads, FEWEST_SUMS, most);
+    for (b->down = b->across = 1;; ++*(b->inputs > b->outputs ? &b->down : &b->across)) {
+        b->inputs = whole_lines(cdo_ceil_div(g->inputs, b->down));
+        b->outputs = whole_panels(cdo_ceil_div(g->outputs, b->across));
+        if (b->positions * b->inputs <= most / b->outputs)
+            break;
+    }
+    b->down = cdo_ceil_div(g->inputs, b->inputs);
+    b->across = cdo_ceil_div(g->outputs, b->outputs);
+    b->shares = shares_for(g->groups * b->down * b->across, tiles / FEWEST_TILES, g->threads);
+}
 
 static blocking block_for(const cdo_conv_geometry *g, int variant)
 {
     cdo_tiling tiling = tiling_for(variant, g->samples, g->out);
-    blocking b = {.positions = tiling.variant->side * tiling.variant->side,
-                  .x_pitch = odd_lines(g->inputs),
-                  .sums_pitch = odd_lines(g->outputs),
-                  .zero_floats = whole_lines(cdo_max(g->inputs, g->outputs))};
-    b.sums_position = odd_lines(g->inputs * b.sums_pitch);
-    bool shared = b.positions * b.sums_position > (1 << 20) || tiling.count < 32 * g->threads;
-    b.teams = shared ? 1 : g->threads;
-    b.tiles = even_block(cdo_ceil_div(tiling.count, b.teams),
-                         g->lean  ? 32
-                         : shared ? (128)
-                                  : (64),
-                         4);
+    blocking b = {.positions = tiling.variant->side * tiling.variant->side};
+    cut_slices(g, tiling.count, &b);
+    b.tiles = even_block(cdo_ceil_div(tiling.count, b.shares), g->lean ? 48 : 64, 4);
+    b.x_pitch = odd_lines(b.inputs);
+    b.sums_pitch = odd_lines(b.outputs);
     b.dy_panel = odd_lines(b.tiles * PANEL);
     b.x_position = odd_lines(b.tiles * b.x_pitch);
-    b.dy_position = odd_lines(cdo_ceil_div(g->outputs, PANEL) * b.dy_panel);
-    b.team_floats = cdo_size_mul(b.positions, b.x_position + b.dy_position + b.sums_position);
+    b.dy_position = odd_lines(b.outputs / PANEL * b.dy_panel);
+    b.sums_position = odd_lines(b.inputs * b.sums_pitch);
+    b.zero_floats = whole_lines(cdo_max(b.inputs, b.outputs));
+    b.thread_floats =
+        b.positions * (b.x_position + b.dy_position + b.sums_position) + filter_block_floats(g);
+    b.weight_floats = g->groups * g->inputs * g->outputs * volume(g->kernel);
     return b;
 }
 
 int64_t cdo_winograd_weights_scratch_bytes(const cdo_conv_geometry *g, int variant)
 {
     blocking b = block_for(g, variant);
-    return float_bytes(b.zero_floats + g->threads * filter_block_floats(g) +
-                       cdo_size_mul(b.teams, b.team_floats));
+    return float_bytes(b.zero_floats + g->threads * b.thread_floats +
+                       cdo_size_mul(b.shares - 1, b.weight_floats));
 }
 
 typedef struct job {
     const cdo_conv_call *call;
     blocking b;
     cdo_tiling tiling;
-    cdo_image x, dy;
-    int64_t group;
-    float *threads, *teams;
+    float *threads, *other_shares;
 } job;
 
-typedef struct team_memory {
-    float *sums, *x, *dy;
-} team_memory;
+typedef struct task {
+    int64_t group, share;
+    int64_t first_input, inputs, first_output, outputs;
+    cdo_image x, dy;
+    float *sums, *spread_x, *spread_dy, *taps;
+} task;
 
-static team_memory memory_of(const job *j, int team)
+static task task_at(const job *j, int64_t index, int thread)
 {
-    float *sums = j->teams + team * j->b.team_floats,
-          *x = sums + j->b.positions * j->b.sums_position;
-    return (team_memory){sums, x, x + j->b.positions * j->b.x_position};
+    const cdo_conv_call *call = j->call;
+    const cdo_conv_geometry *g = call->geometry;
+    const blocking *b = &j->b;
+    task t = {.first_output = index % b->across * b->outputs,
+              .first_input = index / b->across % b->down * b->inputs,
+              .group = index / (b->across * b->down) % g->groups,
+              .share = index / (b->across * b->down * g->groups),
+              .x = {call->in, g->in[1], g->in[2], -g->pad[1], -g->pad[2], call->scratch},
+              .dy = {call->out, g->out[1], g->out[2], 0, 0, call->scratch},
+              .sums = j->threads + thread * b->thread_floats};
+    t.inputs = cdo_min(b->inputs, g->inputs - t.first_input);
+    t.outputs = cdo_min(b->outputs, g->outputs - t.first_output);
+    t.x.rows.data += t.group * g->inputs + t.first_input;
+    t.dy.rows.data += t.group * g->outputs + t.first_output;
+    t.spread_x = t.sums + b->positions * b->sums_position;
+    t.spread_dy = t.spread_x + b->positions * b->x_position;
+    t.taps = t.spread_dy + b->positions * b->dy_position;
+    return t;
 }
 
-static void spread_tiles(const job *j, cdo_span tiles, cdo_team team, team_memory memory)
+static void spread_tiles(const job *j, const task *t, cdo_span tiles)
 {
-    const cdo_conv_geometry *g = j->call->geometry;
     const cdo_winograd *w = j->tiling.variant;
-    cdo_span share = cdo_team_share(team, tiles.end - tiles.begin, 1);
-    for (int64_t t = share.begin; t < share.end; t++) {
+    for (int64_t i = 0; i < tiles.end - tiles.begin; i++) {
         const float *pixels[MAX_SIDE * MAX_SIDE];
-        locate_tile(&j->tiling, &j->x, tiles.begin + t, w->side, pixels);
-        w->spread_input(pixels, g->inputs,
-                        (cdo_positions){memory.x + t * j->b.x_pitch, j->b.x_position, PANEL});
-        locate_tile(&j->tiling, &j->dy, tiles.begin + t, w->results, pixels);
-        w->spread_gradient(pixels, g->outputs,
-                           (cdo_positions){memory.dy + t * PANEL, j->b.dy_position, j->b.dy_panel});
+        locate_tile(&j->tiling, &t->x, tiles.begin + i, w->side, pixels);
+        w->spread_input(pixels, t->inputs,
+                        (cdo_positions){t->spread_x + i * j->b.x_pitch, j->b.x_position, PANEL});
+        locate_tile(&j->tiling, &t->dy, tiles.begin + i, w->results, pixels);
+        w->spread_gradient(
+            pixels, t->outputs,
+            (cdo_positions){t->spread_dy + i * PANEL, j->b.dy_position, j->b.dy_panel});
     }
 }
 
-static void multiply(const job *j, int64_t tiles, bool add, cdo_team team, team_memory memory)
+static void multiply(const job *j, const task *t, int64_t tiles, bool add, cdo_span next)
 {
-    const cdo_conv_geometry *g = j->call->geometry;
     const blocking *b = &j->b;
-    int64_t rows = even_block(g->inputs, ROWS, TILE_ROWS), slices = cdo_ceil_div(g->inputs, rows);
-    cdo_span share = cdo_team_share(team, b->positions * slices, 1);
-    for (int64_t i = share.begin; i < share.end; i++) {
-        int64_t position = i / slices, row = i % slices * rows;
-        cdo_block block = {.m = cdo_min(rows, g->inputs - row),
-                           .n = g->outputs,
+    const cdo_winograd *w = j->tiling.variant;
+    cdo_ahead x = tiles_ahead(&j->tiling, &t->x, next, w->side);
+    cdo_ahead dy = tiles_ahead(&j->tiling, &t->dy, next, w->results);
+    int64_t half = b->positions / 2;
+    for (int64_t p = 0; p < b->positions; p++) {
+        cdo_block block = {.m = t->inputs,
+                           .n = t->outputs,
                            .k = tiles,
-                           .a = memory.x + position * b->x_position + row,
-                           .b = memory.dy + position * b->dy_position,
-                           .c = memory.sums + position * b->sums_position + row * b->sums_pitch,
+                           .a = t->spread_x + p * b->x_position,
+                           .b = t->spread_dy + p * b->dy_position,
+                           .c = t->sums + p * b->sums_position,
                            .a_pitch = b->x_pitch,
                            .b_pitch = b->dy_panel,
                            .c_pitch = b->sums_pitch,
                            .a_transposed = true,
                            .add = add,
-                           .rows_stay = (1)};
-        if (i % slices == slices - 1 && position + 1 < b->positions && (1)) {
-            block.ahead[0] =
-                rows_ahead(block.b + b->dy_position, 1, b->dy_position, b->dy_position);
-        }
+                           .rows_stay = true};
+        block.ahead[0] = rows_ahead(block.a + b->x_position, 1, b->x_position, b->x_position);
+        block.ahead[1] = p < half ? part_of(x, p, half) : part_of(dy, p - half, half);
         cdo_gemm(&block);
     }
 }
 
-static void collect_filters(const job *j, cdo_team all)
+/* The first share's gradient goes straight to its place. */
+static void collect_filters(const job *j, const task *t)
 {
-    const cdo_conv_geometry *g = j->call->geometry;
-    const blocking *b = &j->b;
-    float *taps = j->threads + all.rank * filter_block_floats(g);
-    int64_t count = cdo_filter_block_count(g, CDO_CONV_WEIGHTS);
-    cdo_span share = cdo_team_share(all, count, 1);
-    int64_t panels = cdo_ceil_div(g->outputs, PANEL);
-    for (int64_t i = share.begin; i < share.end; i++) {
-        /* Across the panels first: the sums are four times the size of the filters. */
-        int64_t index = i % panels * (count / panels) + i / panels;
-        cdo_filter_block block = cdo_filter_block_at(g, CDO_CONV_WEIGHTS, j->group * count + index);
-        for (int64_t c = 0; c < block.summed; c++) {
-            float *sums = j->teams + (block.first_summed + c) * b->sums_pitch + block.first_made;
-            for (int team = 1; team < b->teams; team++)
-                cdo_copy_rows(sums + team * b->team_floats, b->sums_position, b->positions,
-                              vectors_in(block.made) * LANES, sums, b->sums_position, true);
-            j->tiling.variant->collect_filter(sums, b->sums_position, block.made,
-                                              taps + c * volume(g->kernel) * PANEL, PANEL);
-        }
-        cdo_store_filter_gradients(j->call, block, taps);
+    cdo_conv_call call = *j->call;
+    if (t->share > 0) {
+        call.gradient = j->other_shares + (t->share - 1) * j->b.weight_floats;
+        call.add_gradient = false;
     }
+    int64_t depth = filter_block_depth(call.geometry),
+            floats = volume(call.geometry->kernel) * PANEL;
+    for (int64_t i = 0; i < t->inputs; i += depth)
+        for (int64_t o = 0; o < t->outputs; o += PANEL) {
+            cdo_filter_block block = {t->group, t->first_output + o, cdo_min(PANEL, t->outputs - o),
+                                      t->first_input + i, cdo_min(depth, t->inputs - i)};
+            for (int64_t c = 0; c < block.summed; c++)
+                j->tiling.variant->collect_filter(t->sums + (i + c) * j->b.sums_pitch + o,
+                                                  j->b.sums_position, block.made,
+                                                  t->taps + c * floats, PANEL);
+            cdo_store_filter_gradients(&call, block, t->taps);
+        }
 }
 
-static void run_group(void *context, cdo_team all)
+static void run_task(void *context, cdo_span index, int thread)
 {
     const job *j = context;
-    bool shared = j->b.teams == 1;
-    cdo_team team = shared ? all : CDO_ALONE;
-    team_memory memory = memory_of(j, shared ? 0 : all.rank);
-    cdo_span mine = cdo_team_share(shared ? CDO_ALONE : all, j->tiling.count, 1);
-    for (int64_t first = mine.begin; first == mine.begin || first < mine.end; first += j->b.tiles) {
-        cdo_span tiles = {first, cdo_min(first + j->b.tiles, mine.end)};
-        spread_tiles(j, tiles, team, memory);
-        cdo_team_barrier(team);
-        multiply(j, tiles.end - tiles.begin, first > mine.begin, team, memory);
-        cdo_team_barrier(team);
+    task t = task_at(j, index.begin, thread);
+    cdo_span all = cdo_team_share((cdo_team){.rank = (int)t.share, .size = (int)j->b.shares},
+                                  j->tiling.count, 1);
+    for (int64_t first = all.begin; first == all.begin || first < all.end; first += j->b.tiles) {
+        int64_t end = cdo_min(first + j->b.tiles, all.end);
+        spread_tiles(j, &t, (cdo_span){first, end});
+        multiply(j, &t, end - first, first > all.begin,
+                 (cdo_span){end, cdo_min(end + j->b.tiles, all.end)});
     }
-    cdo_team_barrier(all);
-    collect_filters(j, all);
+    collect_filters(j, &t);
+}
+
+static void add_shares(void *context, cdo_span span, int thread)
+{
+    (void)thread;
+    const job *j = context;
+    cdo_copy_rows(j->other_shares + span.begin, j->b.weight_floats, j->b.shares - 1,
+                  span.end - span.begin, j->call->gradient + span.begin, 0, true);
 }
 
 void cdo_winograd_weights(const cdo_conv_call *call, int variant)
 {
     const cdo_conv_geometry *g = call->geometry;
-    job j = {.call = call,
-             .b = block_for(g, variant),
-             .tiling = tiling_for(variant, call->samples, g->out),
-             .x = {call->in, g->in[1], g->in[2], -g->pad[1], -g->pad[2], call->scratch},
-             .dy = {call->out, g->out[1], g->out[2], 0, 0, call->scratch}};
+    job j = {call, block_for(g, variant), tiling_for(variant, call->samples, g->out), NULL, NULL};
     memset(call->scratch, 0, (size_t)float_bytes(j.b.zero_floats));
     j.threads = call->scratch + j.b.zero_floats;
-    j.teams = j.threads + g->threads * filter_block_floats(g);
-    for (; j.group < g->groups; j.group++) {
-        cdo_threads_run(call->threads, run_group, &j);
-        j.x.rows.data += g->inputs;
-        j.dy.rows.data += g->outputs;
-    }
+    j.other_shares = j.threads + g->threads * j.b.thread_floats;
+    cdo_parallel_for(call->threads, j.b.shares * g->groups * j.b.down * j.b.across, 1, run_task,
+                     &j);
+    if (j.b.shares > 1)
+        cdo_parallel_for(call->threads, j.b.weight_floats, grain_for(4), add_shares, &j);
 }
