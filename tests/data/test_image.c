@@ -130,7 +130,7 @@ static void png_kinds_become_the_channels_asked_for(void **state)
     assert_ok(cdo_image_read(&image, "a.jpg", 3, &err));
     assert_pixels(1, 2, 3, 0, 0, 255, 3, 2, 1);
     assert_ok(cdo_image_read(&image, "a.jpg", 1, &err));
-    assert_pixels(1, 2, 1, 76, 2);
+    assert_pixels(1, 2, 1, 76, 1); /* libpng rounds down */
     assert_ok(cdo_image_read(&image, "a.jpg", CDO_STORED_CHANNELS, &err));
     assert_pixels(1, 2, 4, 0, 0, 255, 9, 3, 2, 1, 0);
     write_png("b.png", PNG_COLOR_TYPE_PALETTE, 2, BYTES(0x60), colours);
