@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/spill.h"
 #include "formats/document.h"
 #include "layers/call.h"
 #include "layers/filler.h"
@@ -117,6 +118,16 @@ typedef struct cdo_param {
 
     /* In Caffe's order. NULL until the engine starts, and where nothing needs them. */
     float *data, *gradient, *history[2];
+
+    /* Whoever supplies the values may offer, before planning, to do so again at any time. A budget
+     * may then leave a parameter that never changes `streamed`: it has no `data`, and is fetched
+     * into the arena for each use. */
+    cdo_status (*fetch)(const void *source, float *to, cdo_error *err);
+    const void *source;
+    bool streamed;
+    /* Where a budget has put the history on disk, `history` is NULL and this is set. */
+    cdo_spill *spill;
+    int64_t history_offsets[2];
 } cdo_param;
 
 /* A layer's use of a parameter. The shapes differ only under PERMISSIVE sharing. */

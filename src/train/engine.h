@@ -24,6 +24,9 @@ typedef struct cdo_engine_options {
      * the environment's CORTADO_ISA, and without it takes the best that the CPU has. */
     const char *isa;
     const cdo_log *log;
+    int64_t memory_bytes;     /* the budget for the whole process; 0 for what is available */
+    const char *spill_folder; /* where solver state and activations may go; NULL for nowhere */
+    int64_t caller_bytes;     /* what the caller itself will hold beside the engine */
 } cdo_engine_options;
 
 cdo_status cdo_engine_create(const cdo_engine_options *options, cdo_engine **engine,
@@ -41,6 +44,14 @@ typedef enum cdo_run_mode {
     CDO_UPDATE_IN_BACKWARD
 } cdo_run_mode;
 
+/* The choices of a plan that can change rounding. All zeros is the plan with no budget. */
+typedef struct cdo_plan_choice {
+    int64_t part_samples; /* a stretch of the net runs on this many samples at a time; or 0 */
+    int first_layer, last_layer; /* of that stretch */
+    bool joint;                  /* each part runs backward straight after forward */
+    bool lean;                   /* kernels use less scratch */
+} cdo_plan_choice;
+
 typedef struct cdo_run_options {
     cdo_run_mode mode;
     int history_count; /* blobs of solver history for each parameter that learns */
@@ -52,6 +63,11 @@ typedef struct cdo_run_options {
     const int *pins;
     /* Pins every blob and gradient and reuses no memory, so that any range of layers can run. */
     bool pin_all;
+    /* Every pass that goes on to backward or update starts with cdo_runner_learn. */
+    bool learns;
+    /* The choices of an earlier run, which are kept if they fit. */
+    bool has_preference;
+    cdo_plan_choice preference;
 } cdo_run_options;
 
 cdo_status cdo_engine_add(cdo_engine *engine, cdo_net *net, const cdo_run_options *options,
@@ -64,6 +80,8 @@ typedef struct cdo_memory_use {
     int64_t data;    /* held by sources */
     int64_t program; /* code, tables and thread stacks */
     int64_t total;
+    int64_t scratch; /* the part of `arena` that is scratch at its fullest moment */
+    int64_t on_disk; /* in the spill folder, and not in the total */
 } cdo_memory_use;
 
 cdo_memory_use cdo_engine_memory(const cdo_engine *engine);
@@ -88,6 +106,9 @@ cdo_status cdo_runner_follow_sources(cdo_runner *runner, int64_t pass, cdo_error
 
 /* `loss`, which may be NULL, gets the weighted sum of the losses. */
 cdo_status cdo_runner_forward(cdo_runner *runner, double *loss, cdo_error *err);
+/* The same, for a pass that backward or update will finish. The plan may do some of their work at
+ * once, so `accumulate` must be what cdo_runner_backward will be given. */
+cdo_status cdo_runner_learn(cdo_runner *runner, bool accumulate, double *loss, cdo_error *err);
 /* For CDO_KEEP_GRADIENTS. With `accumulate`, parameters' gradients add to those already there. */
 cdo_status cdo_runner_backward(cdo_runner *runner, bool accumulate, cdo_error *err);
 /* The L2 norm of all kept parameter gradients. */
