@@ -321,7 +321,7 @@ static cdo_status run_all(predictor *p, cdo_error *err)
 
 static cdo_status predict(predictor *p, const cdo_settings *settings, cdo_error *err)
 {
-    CDO_TRY(cdo_preprocess_find(&p->preprocess, settings, p->options->model,
+    CDO_TRY(cdo_preprocess_find(&p->preprocess, settings, p->options->model, p->options->weights,
                                 &p->options->preprocess, p->pictures->items[0], err));
     CDO_TRY(open_with_batch(p, settings, err));
     p->input = p->model.net->inputs[0];

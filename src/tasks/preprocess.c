@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "data/dataset.h"
+#include "formats/weights.h"
 #include "tasks/pictures.h"
 
 #include <string.h>
@@ -252,10 +253,36 @@ static cdo_status read_declared(cdo_preprocess *p, cdo_msg entrance, extent *inp
     return CDO_OK;
 }
 
-static cdo_status fall_back_on(const char *sample, extent *input, cdo_error *err)
+/* The first convolution knows its channels. Weights that do not open are refused later. */
+static cdo_status ask_weights(const char *path, extent *input, cdo_error *err)
 {
-    if (input->channels && input->height && input->width)
+    cdo_weights *weights;
+    cdo_status status = cdo_weights_open(path, &weights, err);
+    if (status != CDO_OK)
+        return status == CDO_BAD_INPUT ? CDO_OK : status;
+    for (int i = 0; i < weights->layer_count; i++) {
+        const cdo_stored_layer *layer = &weights->layers[i];
+        if (strcmp(layer->type, "Convolution") == 0 && cdo_stored_layer_has(layer, 0)) {
+            int64_t channels = cdo_shape_dim(&layer->blobs[0].shape, 1);
+            input->channels = channels == 1 || channels == 3 ? channels : 0;
+            break;
+        }
+    }
+    cdo_weights_close(weights);
+    return CDO_OK;
+}
+
+static cdo_status fall_back_on(const char *weights, const char *sample, const cdo_log *log,
+                               extent *input, cdo_error *err)
+{
+    if (!input->channels)
+        CDO_TRY(ask_weights(weights, input, err));
+    bool sized = input->height && input->width;
+    if (input->channels && sized)
         return CDO_OK;
+    if (!sized)
+        cdo_note(log, "The net does not give its input's size, so the first picture's is used. For "
+                      "another, give --size HxW.");
     cdo_image image = {0};
     cdo_status status = cdo_image_read(&image, sample, CDO_STORED_CHANNELS, err);
     *input = merged(*input, (extent){image.channels == 1 ? 1 : 3, image.height, image.width});
@@ -328,8 +355,8 @@ static void describe(const cdo_preprocess *p, cdo_msg layer, const cdo_preproces
 }
 
 cdo_status cdo_preprocess_find(cdo_preprocess *p, const cdo_settings *settings, const char *model,
-                               const cdo_preprocess_options *options, const char *sample,
-                               cdo_error *err)
+                               const char *weights, const cdo_preprocess_options *options,
+                               const char *sample, cdo_error *err)
 {
     *p = (cdo_preprocess){.rgb = options->rgb};
     cdo_settings quiet = *settings; /* the model's notes come when it is opened to run */
@@ -353,7 +380,7 @@ cdo_status cdo_preprocess_find(cdo_preprocess *p, const cdo_settings *settings, 
         cropped = input;
     input = merged((extent){0, options->height, options->width},
                    merged(input, merged(cropped, stored)));
-    CDO_TRY(fall_back_on(sample, &input, err));
+    CDO_TRY(fall_back_on(weights, sample, settings->load.log, &input, err));
     CDO_TRY(settle_geometry(p, input, stored, cropped, err));
     describe(p, layer, options, settings->load.log);
     return CDO_OK;

@@ -29,11 +29,11 @@ typedef struct cdo_preprocess {
 /* Whether a LayerParameter is one through which images enter a net. */
 bool cdo_is_entrance(cdo_msg layer);
 
-/* `sample` is a picture whose size and channels serve if nothing else gives them. Release the
- * result whether this succeeds or not. */
+/* If nothing else gives the channels or the size, `weights` and the picture `sample` do. Release
+ * the result whether this succeeds or not. */
 cdo_status cdo_preprocess_find(cdo_preprocess *p, const cdo_settings *settings, const char *model,
-                               const cdo_preprocess_options *options, const char *sample,
-                               cdo_error *err);
+                               const char *weights, const cdo_preprocess_options *options,
+                               const char *sample, cdo_error *err);
 void cdo_preprocess_release(cdo_preprocess *p);
 
 /* One thread's buffers. Start from {0}. */

@@ -79,6 +79,22 @@ static void the_training_net_sets_them_and_serves_as_a_model(void **state)
     assert_exit(predict("deploy.prototxt", "--train=other", "a.png"), 2, "lost", "--mean");
 }
 
+static void without_its_database_a_net_takes_the_weights_channels(void **state)
+{
+    (void)state;
+    write_pattern("a.png", 0, 1, 1, 3);
+    cdo_layer_values conv = {"c", "Convolution", .blob_count = 1,
+                             .blobs =
+                                 &(cdo_blob_values){CDO_SHAPE(1, 1, 1, 1), .data = (float[]){2}}};
+    assert_ok(cdo_weights_write("weights", CDO_BINARY_PROTO, "", &conv, 1, &err));
+    write_text("net",
+               NAMED("d", "Data", "top: 'x' top: 'y' data_param { source: 'gone' batch_size: 9 }")
+                   NAMED("c", "Convolution",
+                         "bottom: 'x' top: 'c' convolution_param { num_output: 1 kernel_size: 1 "
+                         "bias_term: false }"));
+    assert_prints(predict("net", "a.png"), "a.png\n  118.0000     0\n");
+}
+
 static void folders_and_lists_give_csv_and_json(void **state)
 {
     (void)state;
@@ -142,6 +158,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(flags_set_mean_scale_and_order),
         scratch_test(the_training_net_sets_them_and_serves_as_a_model),
+        scratch_test(without_its_database_a_net_takes_the_weights_channels),
         scratch_test(folders_and_lists_give_csv_and_json),
         scratch_test(boxes_are_listed_and_drawn),
     };
