@@ -59,7 +59,8 @@ static void update_span(void *context, cdo_span span, int thread)
 {
     (void)thread;
     update_job *job = context;
-    job->kernel(&job->update, span.begin, span.end - span.begin, job->gradient + span.begin);
+    cdo_update_apply(job->kernel, &job->update, span.begin, span.end - span.begin,
+                     job->gradient + span.begin);
 }
 
 void cdo_step_update(const cdo_engine *engine, cdo_param *param, const float *gradient,

@@ -65,8 +65,8 @@ static void check_method(cdo_update_method method, bool l1)
             want[1][i] = (float)slots[i].h;
             want[2][i] = (float)slots[i].h2;
         }
-        cdo_update_reference(&update, 0, 11, gradient);
-        cdo_update_reference(&update, 11, COUNT - 11, gradient + 11);
+        cdo_update_apply(cdo_update_reference, &update, 0, 11, gradient);
+        cdo_update_apply(cdo_update_reference, &update, 11, COUNT - 11, gradient + 11);
         assert_close("weights", w, want[0], COUNT, 1e-6);
         assert_close("history", h[0], want[1], COUNT, 1e-6);
         assert_close("second history", h[1], want[2], COUNT, 1e-6);
@@ -74,7 +74,7 @@ static void check_method(cdo_update_method method, bool l1)
     assert_false(update.diverged);
 
     gradient[COUNT - 1] = INFINITY;
-    cdo_update_reference(&update, 0, COUNT, gradient);
+    cdo_update_apply(cdo_update_reference, &update, 0, COUNT, gradient);
     assert_true(update.diverged);
 }
 

@@ -43,7 +43,8 @@ static void take_gradient(const cdo_call *call, const config *c, const cdo_block
         return;
     }
     for (int64_t i = 0; i < block->m; i++)
-        cdo_update_fast(call->update, first + i * c->op.inputs, block->n, block->c + i * c->pitch);
+        cdo_update_apply(cdo_update_fast, call->update, first + i * c->op.inputs, block->n,
+                         block->c + i * c->pitch);
 }
 
 /* One block of inputs, against all outputs. */

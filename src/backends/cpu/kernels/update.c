@@ -1,14 +1,14 @@
 /* SGD with L2 decay, the rule that large nets mostly use. The others take the plain kernel. */
 #include "backends/cpu/kernels/kernels.h"
 
-void cdo_update_fast(cdo_update *update, int64_t first, int64_t count, const float *gradient)
+bool cdo_update_fast(const cdo_update_rule *given, const cdo_update_run *run)
 {
-    const cdo_update_rule rule = update->rule;
-    if (rule.method != CDO_SGD || rule.l1) {
-        cdo_update_reference(update, first, count, gradient);
-        return;
-    }
-    float *weights = update->param->data + first, *history = update->param->history[0] + first;
+    const cdo_update_rule rule = *given;
+    if (rule.method != CDO_SGD || rule.l1)
+        return cdo_update_reference(given, run);
+    const float *gradient = run->gradient;
+    float *weights = run->weights, *history = run->history[0];
+    int64_t count = run->count;
     vi finite = ~(vi){0};
     for (int64_t i = 0; i < count; i += LANES) {
         int64_t n = count - i;
@@ -20,6 +20,5 @@ void cdo_update_fast(cdo_update *update, int64_t first, int64_t count, const flo
         vf_store_n(weights + i, w, n);
         finite &= ((vi)w & 0x7f800000) != 0x7f800000;
     }
-    if (vf_equal((vf)finite, (vf){0}))
-        update->diverged = true;
+    return !vf_equal((vf)finite, (vf){0});
 }
