@@ -69,10 +69,10 @@ static void print_row(const cJSON *row, const int *widths, bool heading)
     printf("\n");
 }
 
-static void print_table(const cJSON *rows)
+static void print_table(const cJSON *first)
 {
     int widths[MOST_COLUMNS] = {0};
-    for (const cJSON *row = rows->child; row; row = row->next) {
+    for (const cJSON *row = first; row; row = row->next) {
         int column = 0;
         for (const cJSON *cell = next_shown(row->child); cell && column < MOST_COLUMNS;
              cell = next_shown(cell->next)) {
@@ -82,9 +82,11 @@ static void print_table(const cJSON *rows)
             column++;
         }
     }
-    print_row(rows->child, widths, true);
-    for (const cJSON *row = rows->child; row; row = row->next)
+    for (const cJSON *row = first; row; row = row->next) {
+        if (row == first)
+            print_row(row, widths, true);
         print_row(row, widths, false);
+    }
 }
 
 static void print_object(const cJSON *object)
@@ -102,7 +104,7 @@ static void print_object(const cJSON *object)
             for (const cJSON *note = item->child; note; note = note->next)
                 printf("note: %s\n", note->valuestring);
         } else if (block) {
-            print_table(item);
+            print_table(item->child);
         } else if (value_text(item).text[0]) {
             printf("%s: %s\n", item->string,
                    item->valuestring ? item->valuestring : value_text(item).text);

@@ -21,6 +21,8 @@ static const struct {
     {" cpm_transform_param imresize_param nms_param ", "OpenPose's training Caffe"},
     {" kernel_depth temporal_stride temporal_pad convolution3d_param pooling3d_param ",
      "C3D's Caffe"},
+    {" label_divide_factor ", "ENet's Caffe"},
+    {" flow ", "LRCN's Caffe"},
     {" lstm_param ", "the caffe-lstm fork"},
     {" ctc_loss_param ctc_decoder_param ", "the CTC forks of Caffe"},
     {" quantization_param ", "Ristretto, or Intel's Caffe"},
@@ -68,6 +70,8 @@ cdo_phrase cdo_unknown_field_advice(const cdo_message_type *type, const char *na
     const char *fork = fork_of(name);
     if (type == &cdo_schema_net && cdo_schema_find(&cdo_schema_solver, name))
         cdo_phrase_add(&advice, "; it is a solver's field, and a solver file goes with --solver");
+    else if (type == &cdo_schema_net && strcmp(name, "item") == 0)
+        cdo_phrase_add(&advice, "; this looks like a label map, so check the path");
     else if (type == &cdo_schema_solver && cdo_schema_find(&cdo_schema_net, name))
         cdo_phrase_add(&advice,
                        "; it is a net's field, and a solver names its net with net: \"FILE\"");

@@ -21,7 +21,8 @@ static bool is_text(const uint8_t *data, int64_t size)
 {
     int64_t sample = cdo_min(size, SAMPLE_BYTES), controls = 0;
     for (int64_t i = 0; i < sample; i++) {
-        bool control = data[i] < ' ' && !isspace(data[i]) && !(data[i] == 0x1a && i == size - 1);
+        bool control = data[i] < ' ' && !isspace(data[i]) && data[i] != '\033' &&
+                       !(data[i] == 0x1a && i == size - 1);
         if (control && i < 64)
             return false;
         controls += control;
@@ -142,10 +143,13 @@ void cdo_explain_content(cdo_error *err, const char *path, cdo_content content, 
 cdo_status cdo_content_open(cdo_file *file, const char *path, int64_t pipe_limit_bytes,
                             cdo_content *content, cdo_error *err)
 {
-    struct stat info;
+    struct stat info = {0};
     int64_t limit = pipe_limit_bytes;
     if (stat(path, &info) == 0 && !S_ISFIFO(info.st_mode))
         limit = S_ISREG(info.st_mode) ? CDO_HUGE : DEVICE_LIMIT_BYTES;
+    if (S_ISFIFO(info.st_mode) && limit == 0)
+        return cdo_refuse(
+            err, "\"%s\" is a pipe, which can be read only once; save it to a file first", path);
     CDO_TRY(cdo_file_open(file, path, limit, err));
     *content = cdo_content_of(file->data, file->size);
     return CDO_OK;

@@ -218,8 +218,11 @@ static cdo_status refuse_enum(const parser *p, const frame *f, const cdo_field *
         cdo_phrase_add(&choices, "%s%s", i ? ", " : "", field->enumeration->values[i].name);
         cdo_near_match_offer(&match, field->enumeration->values[i].name);
     }
-    (void)refuse_value(p, f, field, place, choices.text);
-    if (p->lexer.token.kind != CDO_TOKEN_STRING)
+    bool too_many = cdo_ends_with(choices.text, "...");
+    (void)refuse_value(p, f, field, place, too_many ? "one of Caffe's own names" : choices.text);
+    if (too_many && !match.best && p->lexer.token.kind == CDO_TOKEN_WORD)
+        cdo_error_append(p->err, "; it may come from a fork: remove or replace the layer");
+    else if (p->lexer.token.kind != CDO_TOKEN_STRING)
         cdo_error_append(p->err, "%s", cdo_near_match_text(&match).text);
     else if (f->node->type == &cdo_schema_v1_layer)
         cdo_error_append(p->err, "; a type in quotes goes in a \"layer\" block, not \"layers\"");

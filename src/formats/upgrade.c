@@ -1,5 +1,7 @@
 #include "formats/upgrade.h"
 
+#include "base/names.h"
+
 #include <string.h>
 
 static const struct {
@@ -181,28 +183,17 @@ static bool is_padding(const cdo_node *old)
     return strcmp(cdo_node_text(cdo_node_block(old, "layer", 0), "type"), "padding") == 0;
 }
 
-/* The padding layer, if it is the last before layer `reader` to make that blob. */
-static const cdo_node *padding_of(const cdo_node *net, int reader, const char *blob)
-{
-    for (int i = reader - 1; i >= 0; i--) {
-        const cdo_node *old = cdo_node_block(net, "layers", i);
-        for (int top = 0; top < cdo_node_count(old, "top"); top++)
-            if (strcmp(cdo_node_value(old, "top", top)->text, blob) == 0)
-                return is_padding(old) ? old : NULL;
-    }
-    return NULL;
-}
-
 /* V0 had a layer for padding, which now belongs to the convolution or pooling that reads it. */
-static cdo_status fold_padding(const upgrade *u, const cdo_node *net, int index)
+static cdo_status fold_padding(const upgrade *u, const cdo_node *net, const cdo_names *makers,
+                               cdo_node *old)
 {
-    cdo_node *old = cdo_node_block(net, "layers", index);
     const cdo_node *v0 = cdo_node_block(old, "layer", 0);
     const char *type = cdo_node_text(v0, "type");
     for (int i = 0; i < cdo_node_count(old, "bottom"); i++) {
         cdo_value *bottom = cdo_node_value(old, "bottom", i);
-        const cdo_node *padding = padding_of(net, index, bottom->text);
-        if (!padding)
+        const cdo_node *padding =
+            cdo_node_block(net, "layers", cdo_names_get(makers, bottom->text));
+        if (!is_padding(padding))
             continue;
         if ((strcmp(type, "conv") != 0 && strcmp(type, "pool") != 0) ||
             cdo_node_count(old, "bottom") != 1 || cdo_node_count(padding, "bottom") != 1)
@@ -228,15 +219,14 @@ cdo_status cdo_upgrade_layers(cdo_pool *pool, cdo_node *net, const cdo_log *log,
                            "(line %d); convert the old ones with upgrade_net_proto_text",
                            first_old->place.line, first_new->place.line);
     upgrade u = {pool, log, err};
-    bool padded = false;
+    cdo_names makers = {0};
     for (int i = 0; i < cdo_node_count(net, "layers"); i++) {
         cdo_node *old = cdo_node_block(net, "layers", i), *layer;
-        if (padded)
-            CDO_TRY(fold_padding(&u, net, i));
-        if (is_padding(old)) {
-            padded = true;
+        CDO_TRY(fold_padding(&u, net, &makers, old));
+        for (int top = 0; top < cdo_node_count(old, "top"); top++)
+            CDO_TRY(cdo_names_put(&makers, pool, cdo_node_value(old, "top", top)->text, i, err));
+        if (is_padding(old))
             continue;
-        }
         CDO_TRY(convert_layer(&u, old, &layer));
         CDO_TRY(
             cdo_node_add(pool, net, "layer", (cdo_value){.node = layer, .place = old->place}, err));

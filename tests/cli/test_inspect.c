@@ -4,7 +4,9 @@
 #include "data/database.h"
 #include "formats/safetensors.h"
 #include "formats/solver_state.h"
+#include "support/documents.h"
 #include "support/program.h"
+#include "tasks/inspect/inspect.h"
 #include "tasks/inspect/layout.h"
 
 #include <cJSON.h>
@@ -56,12 +58,11 @@ static void a_net_is_measured(void **state)
     (void)state;
     write_text("net", net);
     /* 36 outputs of 27 products each, then 10 of 36. */
-    assert_json(run_cortado("inspect", "net", "--phase", "TEST", "--json"),
-                "\"kind\":\"net\",\"name\":\"tiny\",\"dialect\":\"bvlc\"",
-                "\"name\":\"<c&\\\"?\?>\"",
-                "\"shapes\":[[1,4,3,3]],\"parameter_shapes\":[[4,3,3,3],[4]],\"parameters\":112,"
-                "\"operations\":1944",
-                "\"parameters\":482,\"multiply_adds\":1332");
+    assert_json(
+        run_cortado("inspect", "net", "--phase", "TEST", "--json"),
+        "\"kind\":\"net\",\"name\":\"tiny\",\"dialect\":\"bvlc\"", "\"name\":\"<c&\\\"?\?>\"",
+        "\"shapes\":[[1,4,3,3]],\"parameter_shapes\":[[4,3,3,3],[4]]",
+        "\"parameters\":112,\"operations\":1944", "\"parameters\":482,\"multiply_adds\":1332");
     program_result table = run_cortado("inspect", "net", "--phase", "TEST");
     assert_non_null(strstr(table.out, "\nip       InnerProduct     1 x 10 "));
 }
@@ -155,6 +156,27 @@ static void names_stay_text_in_drawings(void **state)
     assert_true(file_holds("a.dot", "n0 -> n1;\n  n1 -> n2;\n  n2 -> n3;\n  n0 -> n3;\n}", false));
 }
 
+static cdo_status describe_and_draw(const char *path, cdo_error *err)
+{
+    cdo_report report;
+    cdo_inspect_options options = {.settings = &(cdo_settings){.threads = 1},
+                                   .has_phase = true,
+                                   .phase = CDO_TEST,
+                                   .svg_path = "/dev/null"};
+    cdo_status status = cdo_inspect(path, &options, &report, err);
+    cJSON_Delete(report.root);
+    return status;
+}
+
+static void damage_and_lack_of_memory_are_survived(void **state)
+{
+    (void)state;
+    write_text("net", net);
+    sweep_allocations("net", describe_and_draw);
+    /* A cut leaves a sound net only after a layer, or after its line end. */
+    assert_int_equal(sweep_damage("net", describe_and_draw, 500), 9);
+}
+
 static void check_arrangement(const cdo_diagram *d)
 {
     for (int i = 0; i < d->link_count; i++)
@@ -221,6 +243,7 @@ int main(void)
                                        scratch_test(a_solver_leads_to_its_net),
                                        scratch_test(binary_files_are_told_apart),
                                        scratch_test(names_stay_text_in_drawings),
+                                       scratch_test(damage_and_lack_of_memory_are_survived),
                                        cmocka_unit_test(boxes_never_overlap),
                                        scratch_test(the_reference_is_current),
                                        scratch_test(the_upgrade_tools_take_their_own_kind)};

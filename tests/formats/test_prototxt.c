@@ -101,6 +101,7 @@ static void faults_are_placed_and_explained(void **state)
         {"layer { zzz_qqq: 2 }", "\"zzz_qqq\"", "another fork"},
         {"layer { blobs_lr: 1 }", "\"blobs_lr\"", "lr_mult"},
         {"layers { type: \"ReLU\" }", ":1:10:", "goes in a \"layer\""},
+        {"layers { type: IMAGE_SEG_XYZZY_DATA }", "IMAGE_SEG_XYZZY_DATA", "from a fork"},
         {"layer { type: RELU }", "RELU", "in quotes"},
         {"name: 'a'\nbase_lr: 1", ":2:1:", "--solver"},
         {"state { phase: train }", "\"train\"", "did you mean \"TRAIN\""},

@@ -155,7 +155,7 @@ static void written_bytes_are_caffes(void **state)
         BYTES("\x0a\x01n\xa2\x06\x1d\x0a\001a\x12\x01T\x1a\x01x\x22\x01y\x3a\x0f\x2a\x08" ONE TWO
                   SHAPE_2));
     assert_ok(cdo_binaryproto_write("mean", &CDO_SHAPE(1, 1, 1, 2), counting, &err));
-    assert_file_holds("mean", LEGACY_BLOB + 1, sizeof LEGACY_BLOB - 2);
+    assert_file_holds("mean", &LEGACY_BLOB[1], sizeof LEGACY_BLOB - 2);
     assert_int_equal(sweep_damage("mean", read_binaryproto, 500), 0);
     sweep_allocations("mean", read_binaryproto);
 }

@@ -168,7 +168,7 @@ cdo_status cdo_hdf5_shape(cdo_hdf5 *file, const char *name, cdo_shape *shape, cd
 static cdo_status read_rows(const cdo_hdf5_library *h, cdo_hdf5 *file, const char *name,
                             int64_t first, int64_t count, float *values, cdo_error *err)
 {
-    dataset d;
+    dataset d = {0};
     CDO_TRY(open_numbers(h, file, name, &d, err));
     int64_t rows = cdo_shape_dim(&d.shape, 0);
     if (first < 0 || count < 0 || first + count > rows)
@@ -201,7 +201,7 @@ static bool read_all(const cdo_hdf5_library *h, const dataset *d, hid_t type, vo
 cdo_status cdo_hdf5_read_int(cdo_hdf5 *file, const char *name, int64_t *value, cdo_error *err)
 {
     const cdo_hdf5_library *h = cdo_hdf5_enter();
-    dataset d;
+    dataset d = {0};
     cdo_status status = open_numbers(h, file, name, &d, err);
     if (status == CDO_OK &&
         (cdo_shape_count(&d.shape) != 1 || !read_all(h, &d, *h->H5T_NATIVE_INT64_g, value)))
@@ -213,7 +213,7 @@ cdo_status cdo_hdf5_read_int(cdo_hdf5 *file, const char *name, int64_t *value, c
 static cdo_status read_bytes(const cdo_hdf5_library *h, cdo_hdf5 *file, const char *name,
                              cdo_pool *pool, const char **bytes, int64_t *size, cdo_error *err)
 {
-    dataset d;
+    dataset d = {0};
     CDO_TRY(open_dataset(h, file, name, &d, err));
     int64_t count = cdo_shape_count(&d.shape);
     bool text = h->H5Tget_class(d.type) == H5T_STRING;

@@ -18,8 +18,10 @@ typedef struct surveyor {
     cdo_survey *survey;
     const cdo_net_options *options;
     stand_in *stand_ins;
-    int count; /* of the layers reached in this round */
-    bool any_unseen, any_assumed, gave_up;
+    int count;        /* of the layers reached in this round */
+    cdo_names sights; /* of each blob's last maker */
+    bool any_assumed, gave_up;
+    cdo_error failure; /* for lack of memory, where the net cannot be told */
 } surveyor;
 
 /* Hides the layer's `param` blocks, for which a stand-in has no parameters. */
@@ -96,22 +98,19 @@ static const cdo_shape *given_shape(const surveyor *s, cdo_msg proto)
     return NULL;
 }
 
-/* Whether the last maker of any of the layer's bottoms is unseen. */
-static bool reads_unseen(const surveyor *s, int index)
+static bool reads_unseen(const surveyor *s, cdo_msg proto)
 {
-    const cdo_surveyed_layer *layers = s->survey->layers;
-    cdo_msg proto = layers[index].proto;
-    for (int b = 0; s->any_unseen && b < cdo_msg_count(proto, "bottom"); b++) {
-        const char *bottom = cdo_msg_string_at(proto, "bottom", b);
-        int maker = -1;
-        for (int i = index - 1; i >= 0 && maker < 0; i--)
-            for (int t = 0; t < cdo_msg_count(layers[i].proto, "top"); t++)
-                if (strcmp(cdo_msg_string_at(layers[i].proto, "top", t), bottom) == 0)
-                    maker = i;
-        if (maker >= 0 && layers[maker].sight == CDO_UNSEEN)
+    for (int i = 0; i < cdo_msg_count(proto, "bottom"); i++)
+        if (cdo_names_get(&s->sights, cdo_msg_string_at(proto, "bottom", i)) == CDO_UNSEEN)
             return true;
-    }
     return false;
+}
+
+static void remember_tops(surveyor *s, const cdo_surveyed_layer *layer)
+{
+    for (int i = 0; i < cdo_msg_count(layer->proto, "top") && !s->failure.status; i++)
+        (void)cdo_names_put(&s->sights, &s->survey->pool, cdo_msg_string_at(layer->proto, "top", i),
+                            (int)layer->sight, &s->failure);
 }
 
 static const cdo_layer_type *choose_type(void *context, cdo_msg proto)
@@ -121,8 +120,9 @@ static const cdo_layer_type *choose_type(void *context, cdo_msg proto)
     cdo_surveyed_layer *layer = &s->survey->layers[index];
     layer->proto = proto;
     const cdo_shape *given = source_block(proto).node ? given_shape(s, proto) : NULL;
-    if (!layer->problem && !given && !s->gave_up && !reads_unseen(s, index)) {
+    if (!layer->problem && !given && !s->gave_up && !reads_unseen(s, proto)) {
         layer->sight = CDO_SEEN;
+        remember_tops(s, layer);
         return NULL;
     }
     stand_in *other = &s->stand_ins[index];
@@ -136,7 +136,7 @@ static const cdo_layer_type *choose_type(void *context, cdo_msg proto)
                                  .shape = stand_in_shape}};
     cdo_shape images = given ? *given : CDO_SCALAR;
     layer->sight = given || guess_images(proto, &images) ? CDO_ASSUMED : CDO_UNSEEN;
-    s->any_unseen |= layer->sight == CDO_UNSEEN;
+    remember_tops(s, layer);
     s->any_assumed |= layer->sight == CDO_ASSUMED && !given;
     if (layer->sight == CDO_ASSUMED) {
         int64_t batch = cdo_shape_dim(&images, 0);
@@ -183,9 +183,11 @@ cdo_status cdo_survey_open(cdo_survey *survey, cdo_msg proto, const cdo_net_opti
     with_stand_ins.log = NULL; /* or each round would repeat the notes */
     for (int round = 1;; round++) {
         s.count = 0;
-        s.any_unseen = s.any_assumed = false;
+        s.any_assumed = false;
         s.gave_up = round == MOST_ROUNDS;
         cdo_status status = cdo_net_create(proto, &with_stand_ins, &survey->net, err);
+        if (s.failure.status)
+            return (*err = s.failure).status;
         if (status == CDO_OK)
             return check_types(&s, err);
         cdo_surveyed_layer *last = s.count ? &survey->layers[s.count - 1] : NULL;

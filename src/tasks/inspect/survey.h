@@ -40,6 +40,6 @@ typedef struct cdo_work {
     int64_t multiply_adds, operations;
 } cdo_work;
 
-cdo_work cdo_survey_work(const cdo_survey *survey, int layer);
+cdo_work cdo_survey_work(const cdo_survey *survey, int index);
 
 #endif
