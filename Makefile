@@ -12,10 +12,9 @@ JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 
-# Where CMake runs make, that one gets its jobs from JOBS.
-unexport MAKEFLAGS MFLAGS MAKELEVEL
 configure = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS)
-compile = cmake --build $(1) --parallel $(JOBS)
+# Where CMake runs make, that one gets its jobs from JOBS, and none of our flags.
+compile = MAKEFLAGS=--no-print-directory cmake --build $(1) --parallel $(JOBS)
 check = cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 
 .PHONY: all demo test test-plain test-sanitize test-full lint format install install-caffe-links \
