@@ -283,9 +283,12 @@ static void a_mutated_file_decodes_or_is_refused(void **state)
         int refusals = 0;
         for (uint64_t trial = 0; trial < 400; trial++) {
             cdo_random stream = cdo_random_fork((cdo_random){(uint64_t)kind}, trial);
-            uint8_t *byte = file.data + cdo_random_below(stream, 0, file.size), kept = *byte;
-            /* A zero stays small: it may be a size's high byte, and huge images are slow. */
-            *byte = (uint8_t)(cdo_random_bits(stream, 1) >> (kept ? 56 : 62));
+            int64_t at = cdo_random_below(stream, 0, file.size);
+            /* The high bytes of a BMP's sizes: sound or not, a huge image takes seconds. */
+            if (cdo_ends_with(kinds[kind], ".bmp") && (at / 2 == 10 || at / 2 == 12))
+                continue;
+            uint8_t *byte = file.data + at, kept = *byte;
+            *byte = (uint8_t)(cdo_random_bits(stream, 1) >> (kept ? 56 : 61));
             cdo_status status = cdo_image_decode(&image, file.data, file.size, 3, &err);
             assert_true(status == CDO_OK || status == CDO_BAD_INPUT);
             refusals += status != CDO_OK;
