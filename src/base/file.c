@@ -96,8 +96,11 @@ void cdo_file_drop_pages(const cdo_file *file, const void *start, int64_t bytes)
 {
     if (!file->mapped)
         return;
-    int64_t lead = ((const uint8_t *)start - file->data) % sysconf(_SC_PAGESIZE);
-    madvise((uint8_t *)start - lead, (size_t)(bytes + lead), MADV_DONTNEED);
+    int64_t skew = (int64_t)((uintptr_t)file->data % CDO_FILE_WINDOW_BYTES);
+    int64_t at = (const uint8_t *)start - file->data + skew;
+    int64_t begin = cdo_max(at - at % CDO_FILE_WINDOW_BYTES - skew, 0);
+    int64_t end = cdo_min(cdo_round_up(at + bytes, CDO_FILE_WINDOW_BYTES) - skew, file->size);
+    madvise((uint8_t *)file->data + begin, (size_t)(end - begin), MADV_DONTNEED);
 }
 
 bool cdo_path_exists(const char *path)

@@ -16,8 +16,9 @@ typedef struct cdo_file {
 /* A file that is missing, unreadable, a folder or over `limit_bytes` is CDO_BAD_INPUT. */
 cdo_status cdo_file_open(cdo_file *file, const char *path, int64_t limit_bytes, cdo_error *err);
 void cdo_file_close(cdo_file *file);
-/* Lets the system take back the mapped pages of a range that has been copied; they stay readable.
- */
+/* Reading one byte of a mapped file can make an aligned window of this size resident. */
+enum { CDO_FILE_WINDOW_BYTES = 2 << 20 };
+/* Lets the system take back the windows of a range that has been copied; they stay readable. */
 void cdo_file_drop_pages(const cdo_file *file, const void *start, int64_t bytes);
 
 /* Refuses `path` with the reason in `error_number` and, for a relative path that does not exist,

@@ -110,7 +110,7 @@ static cdo_status add_result(pass *p, const char *name, int index, const char *s
     if (!key)
         return CDO_NO_MEMORY;
     CDO_TRY(CDO_GROW(pool, p->results, p->result_count, err));
-    p->results[p->result_count++] = (cdo_named_values){key, shape, data};
+    p->results[p->result_count++] = (cdo_named_values){key, shape, .data = data};
     return CDO_OK;
 }
 

@@ -16,9 +16,6 @@ enum {
 };
 enum { DIM = 1 };
 
-/* How much of the mapped file a copy keeps resident. */
-enum { PIECE_BYTES = 1 << 20 };
-
 static void add_dim(cdo_shape *shape, uint64_t dim)
 {
     if (shape->rank < CDO_MAX_RANK)
@@ -101,31 +98,52 @@ cdo_status cdo_blob_file_parse(const cdo_blob_file *store, const uint8_t *messag
     return check_values(store, blob, bytes[blob->field], owner, err);
 }
 
+/* Moves to the next field that holds values. Offsets count from the start of the message. */
+static bool next_run(const cdo_stored_blob *blob, cdo_stream *stream)
+{
+    const uint8_t *last = blob->message + stream->run_end;
+    cdo_wire wire = cdo_wire_over(last, blob->message_bytes - stream->run_end);
+    for (cdo_wire_field field; cdo_wire_next(&wire, &field);)
+        if (holds_values(&field, blob->field)) {
+            stream->offset = field.data - blob->message;
+            stream->run_end = stream->offset + field.size;
+            if ((uintptr_t)last / CDO_FILE_WINDOW_BYTES !=
+                (uintptr_t)field.data / CDO_FILE_WINDOW_BYTES)
+                cdo_file_drop_pages(blob->file, last, field.data - last);
+            return true;
+        }
+    return false;
+}
+
+static cdo_status read_values(cdo_stream *stream, int64_t count, float *to, cdo_error *err)
+{
+    const cdo_stored_blob *blob = stream->source;
+    if (blob->hdf5)
+        return cdo_hdf5_read_values(blob->hdf5, blob->dataset, stream->done, count, to, err);
+    int64_t size = cdo_number_bytes(blob->number_type);
+    bool to_end = stream->done + count == stream->count;
+    while (count > 0) {
+        int64_t part = cdo_min((stream->run_end - stream->offset) / size, count);
+        cdo_stream_convert(blob->file, blob->number_type, blob->message + stream->offset, part,
+                           to_end && part == count, to);
+        stream->offset += part * size;
+        to += part;
+        count -= part;
+        if (count > 0 && !next_run(blob, stream))
+            return cdo_refuse(err, "a blob's values are damaged, or its file changed while it was "
+                                   "read; make it again");
+    }
+    return CDO_OK;
+}
+
+cdo_stream cdo_stored_blob_stream(const cdo_stored_blob *blob)
+{
+    return (cdo_stream){read_values, blob, .count = cdo_shape_count(&blob->shape)};
+}
+
 cdo_status cdo_stored_blob_read(const cdo_stored_blob *blob, float *values, cdo_error *err)
 {
-    if (blob->hdf5)
-        return cdo_hdf5_read_rows(blob->hdf5, blob->dataset, 0, cdo_shape_dim(&blob->shape, 0),
-                                  values, err);
-    int64_t size = cdo_number_bytes(blob->number_type), left = cdo_shape_count(&blob->shape);
-    const uint8_t *resident = blob->message;
-    cdo_wire wire = cdo_wire_over(blob->message, blob->message_bytes);
-    for (cdo_wire_field field; cdo_wire_next(&wire, &field);) {
-        for (int64_t at = 0; holds_values(&field, blob->field) && at < field.size;
-             at += PIECE_BYTES) {
-            int64_t count = cdo_min(cdo_min(field.size - at, PIECE_BYTES) / size, left);
-            cdo_numbers_to_floats(blob->number_type, field.data + at, count, values);
-            values += count;
-            left -= count;
-            const uint8_t *copied = field.data + at + count * size;
-            if (copied - resident >= PIECE_BYTES || left == 0) {
-                cdo_file_drop_pages(blob->file, resident, copied - resident);
-                resident = copied;
-            }
-        }
-    }
-    return left ? cdo_refuse(err, "a blob's values are damaged, or its file changed while it was "
-                                  "read; make it again")
-                : CDO_OK;
+    return cdo_stream_read_all(cdo_stored_blob_stream(blob), values, err);
 }
 
 bool cdo_stored_blob_fits(const cdo_stored_blob *blob, const cdo_shape *shape)
@@ -150,8 +168,10 @@ static void put_blob(cdo_sink *sink, const cdo_blob_values *blob, bool legacy)
     int64_t bytes = cdo_shape_count(&blob->shape) * (int64_t)sizeof(float);
     for (int i = 0; legacy && i < blob->shape.rank; i++)
         cdo_sink_int_field(sink, NUM + i, blob->shape.dim[i]);
-    if (bytes)
-        cdo_sink_bytes_field(sink, DATA, blob->data, bytes);
+    if (bytes) {
+        cdo_sink_begin_block(sink, DATA, bytes);
+        cdo_sink_values(sink, blob->data, blob->stream, bytes);
+    }
     if (bytes && blob->diff)
         cdo_sink_bytes_field(sink, DIFF, blob->diff, bytes);
     if (legacy)
@@ -202,8 +222,8 @@ cdo_status cdo_binaryproto_read(const char *path, cdo_shape *shape, float **valu
 cdo_status cdo_binaryproto_write(const char *path, const cdo_shape *shape, const float *values,
                                  cdo_error *err)
 {
-    cdo_sink sink = {0};
-    CDO_TRY(cdo_writer_open(path, &sink.writer, err));
+    cdo_sink sink;
+    CDO_TRY(cdo_sink_open(&sink, path, err));
     put_blob(&sink, &(cdo_blob_values){.shape = *shape, .data = values}, shape->rank == 4);
-    return cdo_writer_commit(sink.writer, err);
+    return cdo_sink_commit(&sink);
 }

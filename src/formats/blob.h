@@ -2,8 +2,8 @@
 #ifndef CDO_FORMATS_BLOB_H
 #define CDO_FORMATS_BLOB_H
 
-#include "base/file.h"
 #include "base/shape.h"
+#include "formats/stream.h"
 
 /* A blob that is still in its file, and valid while that is open. Opening the file has checked
  * that it holds exactly as many values as `shape` says. */
@@ -23,6 +23,8 @@ typedef struct cdo_stored_blob {
 
 /* Copies all the values, and gives the file's pages back to the system as it goes. */
 cdo_status cdo_stored_blob_read(const cdo_stored_blob *blob, float *values, cdo_error *err);
+/* The same, a piece at a time. */
+cdo_stream cdo_stored_blob_stream(const cdo_stored_blob *blob);
 /* Caffe's rule: the shapes are equal, or a legacy one equals `shape` padded with ones on the
  * left. */
 bool cdo_stored_blob_fits(const cdo_stored_blob *blob, const cdo_shape *shape);
@@ -32,6 +34,7 @@ typedef struct cdo_blob_values {
     cdo_shape shape;
     const float *data; /* NULL is written as zeros */
     const float *diff; /* NULL is left out */
+    cdo_stream stream; /* if there is one, in place of `data` */
 } cdo_blob_values;
 
 /* The caller frees `*values` with cdo_free. A legacy shape has four axes. */

@@ -72,3 +72,10 @@ cdo_status cdo_blob_file_find(cdo_blob_file *store, const char *group, int index
         return CDO_NO_MEMORY;
     return cdo_hdf5_shape(store->hdf5, blob->dataset, &blob->shape, err);
 }
+
+void cdo_hdf5_put_blob(cdo_hdf5 *file, const char *dataset, const cdo_blob_values *blob)
+{
+    cdo_hdf5_put_floats(file, dataset, &blob->shape, blob->data);
+    if (blob->stream.read)
+        cdo_hdf5_fill(file, dataset, blob->stream);
+}

@@ -35,6 +35,7 @@ cdo_status cdo_blob_file_parse(const cdo_blob_file *store, const uint8_t *messag
 cdo_status cdo_blob_file_find(cdo_blob_file *store, const char *group, int index,
                               cdo_stored_blob *blob, cdo_error *err);
 
+void cdo_hdf5_put_blob(cdo_hdf5 *file, const char *dataset, const cdo_blob_values *blob);
 /* Writes a BlobProto as a field. */
 void cdo_sink_blob_field(cdo_sink *sink, int number, const cdo_blob_values *blob);
 

@@ -6,11 +6,14 @@
 
 #include "base/memory.h"
 #include "base/shape.h"
+#include "formats/stream.h"
 
 typedef struct cdo_hdf5 cdo_hdf5;
 
 /* Whether this build has HDF5 and its library loads. */
 bool cdo_hdf5_available(void);
+/* The memory that the library takes, or 0 if nothing has loaded it. */
+int64_t cdo_hdf5_library_bytes(void);
 /* Whether a file's bytes are HDF5's. Needs no library. */
 bool cdo_hdf5_recognize(const uint8_t *data, int64_t size);
 
@@ -29,6 +32,9 @@ cdo_status cdo_hdf5_shape(cdo_hdf5 *file, const char *name, cdo_shape *shape, cd
 /* `count` entries of axis 0 from `first`, of any numeric type. A scalar has one row. */
 cdo_status cdo_hdf5_read_rows(cdo_hdf5 *file, const char *name, int64_t first, int64_t count,
                               float *values, cdo_error *err);
+/* The same for `count` values from `first`, counted across all axes. */
+cdo_status cdo_hdf5_read_values(cdo_hdf5 *file, const char *name, int64_t first, int64_t count,
+                                float *values, cdo_error *err);
 /* A dataset of one number. */
 cdo_status cdo_hdf5_read_int(cdo_hdf5 *file, const char *name, int64_t *value, cdo_error *err);
 /* A string, or a list of bytes, in `pool` with a terminator. `size` may be NULL. */
@@ -42,6 +48,8 @@ void cdo_hdf5_put_group(cdo_hdf5 *file, const char *group);
 /* NULL values are written as zeros. */
 void cdo_hdf5_put_floats(cdo_hdf5 *file, const char *dataset, const cdo_shape *shape,
                          const float *values);
+/* Overwrites a dataset of floats that has been put. */
+void cdo_hdf5_fill(cdo_hdf5 *file, const char *dataset, cdo_stream stream);
 /* Adds shape->dim[0] rows to the end of a dataset, which the first call makes. */
 void cdo_hdf5_append_rows(cdo_hdf5 *file, const char *dataset, const cdo_shape *shape,
                           const float *values);

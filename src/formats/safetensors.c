@@ -51,10 +51,12 @@ static bool read_sizes(const cJSON *list, cdo_shape *sizes)
     return cJSON_IsArray(list);
 }
 
-static cdo_status read_entry(const cJSON *entry, const char *path, const uint8_t *data,
-                             int64_t data_bytes, cdo_stored_tensor *tensor, cdo_error *err)
+static cdo_status read_entry(const cJSON *entry, const char *path, const cdo_file *file,
+                             int64_t start, cdo_stored_tensor *tensor, cdo_error *err)
 {
+    int64_t data_bytes = file->size - start;
     *tensor = (cdo_stored_tensor){
+        .file = file,
         .name = entry->string,
         .dtype = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, "dtype"))};
     cdo_shape range;
@@ -83,7 +85,7 @@ static cdo_status read_entry(const cJSON *entry, const char *path, const uint8_t
         return cdo_refuse(err,
                           "\"%s\" is cut off: tensor \"%s\" lacks %" PRId64 " bytes; copy it again",
                           path, tensor->name, range.dim[1] - data_bytes);
-    tensor->bytes = data + range.dim[0];
+    tensor->bytes = file->data + start + range.dim[0];
     return CDO_OK;
 }
 
@@ -112,7 +114,7 @@ static cdo_status read_header(open_tensors *t, const char *path, cdo_error *err)
     int64_t start = LENGTH_BYTES + length;
     for (const cJSON *entry = t->header->child; entry; entry = entry->next)
         if (strcmp(entry->string, "__metadata__") != 0)
-            CDO_TRY(read_entry(entry, path, t->file.data + start, t->file.size - start,
+            CDO_TRY(read_entry(entry, path, &t->file, start,
                                &t->tensors.tensors[t->tensors.count++], err));
     return CDO_OK;
 }
@@ -149,10 +151,24 @@ const cdo_stored_tensor *cdo_safetensors_find(const cdo_safetensors *file, const
     return NULL;
 }
 
+static cdo_status read_values(cdo_stream *stream, int64_t count, float *to, cdo_error *err)
+{
+    (void)err;
+    const cdo_stored_tensor *tensor = stream->source;
+    cdo_number_type type = dtypes[find_dtype(tensor->dtype)].type;
+    cdo_stream_convert(tensor->file, type, tensor->bytes + stream->done * cdo_number_bytes(type),
+                       count, stream->done + count == stream->count, to);
+    return CDO_OK;
+}
+
+cdo_stream cdo_stored_tensor_stream(const cdo_stored_tensor *tensor)
+{
+    return (cdo_stream){read_values, tensor, .count = cdo_shape_count(&tensor->shape)};
+}
+
 void cdo_stored_tensor_read(const cdo_stored_tensor *tensor, float *values)
 {
-    cdo_numbers_to_floats(dtypes[find_dtype(tensor->dtype)].type, tensor->bytes,
-                          cdo_shape_count(&tensor->shape), values);
+    (void)cdo_stream_read_all(cdo_stored_tensor_stream(tensor), values, NULL);
 }
 
 /* The bytes that a tensor takes in the file, or -1 if a later one has its name. */
@@ -196,8 +212,8 @@ static char *print_header(const cdo_named_values *tensors, int count)
 cdo_status cdo_safetensors_write(const char *path, const cdo_named_values *tensors, int count,
                                  cdo_error *err)
 {
-    cdo_sink sink = {0};
-    CDO_TRY(cdo_writer_open(path, &sink.writer, err));
+    cdo_sink sink;
+    CDO_TRY(cdo_sink_open(&sink, path, err));
     char *header = print_header(tensors, count);
     if (!header) {
         cdo_writer_abandon(sink.writer);
@@ -208,6 +224,7 @@ cdo_status cdo_safetensors_write(const char *path, const cdo_named_values *tenso
     cdo_writer_printf(sink.writer, "%-*s", (int)length, header);
     cJSON_free(header);
     for (int i = 0; i < count; i++)
-        cdo_sink_bytes(&sink, tensors[i].data, cdo_max(bytes_kept(tensors, count, i), 0));
-    return cdo_writer_commit(sink.writer, err);
+        cdo_sink_values(&sink, tensors[i].data, tensors[i].stream,
+                        cdo_max(bytes_kept(tensors, count, i), 0));
+    return cdo_sink_commit(&sink);
 }

@@ -2,14 +2,15 @@
 #ifndef CDO_FORMATS_SAFETENSORS_H
 #define CDO_FORMATS_SAFETENSORS_H
 
-#include "base/error.h"
 #include "base/shape.h"
+#include "formats/stream.h"
 
 typedef struct cdo_stored_tensor {
     const char *name;
     const char *dtype; /* as in the file: "F32" */
     cdo_shape shape;
-    const uint8_t *bytes; /* in the mapped file */
+    const cdo_file *file;
+    const uint8_t *bytes; /* in that file */
 } cdo_stored_tensor;
 
 typedef struct cdo_safetensors {
@@ -25,11 +26,13 @@ void cdo_safetensors_close(cdo_safetensors *file);
 const cdo_stored_tensor *cdo_safetensors_find(const cdo_safetensors *file, const char *name);
 /* Converts from F64, F32, F16, BF16, BOOL or any integer type. */
 void cdo_stored_tensor_read(const cdo_stored_tensor *tensor, float *values);
+cdo_stream cdo_stored_tensor_stream(const cdo_stored_tensor *tensor);
 
 typedef struct cdo_named_values {
     const char *name;
     cdo_shape shape;
     const float *data; /* NULL is written as zeros */
+    cdo_stream stream; /* if there is one, in place of `data` */
 } cdo_named_values;
 
 /* Writes F32. Of several tensors with one name, the last is kept. */

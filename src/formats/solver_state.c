@@ -7,7 +7,7 @@
 enum { ITER = 1, LEARNED_NET = 2, HISTORY = 3, CURRENT_STEP = 4, RESUME = 676879 };
 /* The fields inside RESUME. New ones take new numbers, and older readers pass over them; the
  * version changes only if one of these changes its meaning. */
-enum { VERSION = 1, SEED, SOLVER_TYPE, TRAIN_PASSES, TEST_PASSES, LOSSES, CARRIED };
+enum { VERSION = 1, SEED, SOLVER_TYPE, TRAIN_PASSES, TEST_PASSES, LOSSES, CARRIED, PLAN };
 enum { RESUME_VERSION = 1, MOST_ENTRIES = 1 << 22 };
 
 static const char resume_dataset[] = "cortado";
@@ -35,6 +35,7 @@ static cdo_status read_resume(open_state *s, const uint8_t *data, int64_t size, 
     int64_t *test_passes = NULL;
     float *losses = NULL;
     bool sound = true;
+    int plan_count = 0;
     cdo_wire wire = cdo_wire_over(data, size);
     for (cdo_wire_field field; sound && cdo_wire_next(&wire, &field);) {
         if (cdo_wire_is(&field, VERSION, CDO_VARINT)) {
@@ -59,6 +60,9 @@ static cdo_status read_resume(open_state *s, const uint8_t *data, int64_t size, 
         } else if (cdo_wire_is(&field, CARRIED, CDO_DELIMITED)) {
             resume.carried = field.data;
             resume.carried_bytes = field.size;
+        } else if (cdo_wire_is(&field, PLAN, CDO_VARINT) &&
+                   plan_count < CDO_COUNT_OF(resume.plan)) {
+            resume.plan[plan_count++] = (int64_t)field.varint;
         }
     }
     if (!sound || wire.fault)
@@ -175,6 +179,8 @@ static void put_resume(cdo_sink *sink, const cdo_resume_state *resume)
     cdo_sink_bytes_field(sink, LOSSES, resume->losses, resume->loss_count * (int64_t)sizeof(float));
     if (resume->carried_bytes)
         cdo_sink_bytes_field(sink, CARRIED, resume->carried, resume->carried_bytes);
+    for (int i = 0; i < CDO_COUNT_OF(resume->plan); i++)
+        cdo_sink_int_field(sink, PLAN, resume->plan[i]);
 }
 
 static cdo_status write_hdf5(const char *path, const cdo_solver_progress *progress,
@@ -192,7 +198,7 @@ static cdo_status write_hdf5(const char *path, const cdo_solver_progress *progre
     for (int i = 0; i < history_count; i++) {
         cdo_phrase name = {""};
         cdo_phrase_add(&name, "history/%d", i);
-        cdo_hdf5_put_floats(file, name.text, &history[i].shape, history[i].data);
+        cdo_hdf5_put_blob(file, name.text, &history[i]);
     }
     return cdo_hdf5_commit(file, err);
 }
@@ -203,8 +209,8 @@ static cdo_status write_binary(const char *path, const cdo_solver_progress *prog
                                const cdo_sink *resume, const cdo_blob_values *history,
                                int history_count, cdo_error *err)
 {
-    cdo_sink sink = {0};
-    CDO_TRY(cdo_writer_open(path, &sink.writer, err));
+    cdo_sink sink;
+    CDO_TRY(cdo_sink_open(&sink, path, err));
     cdo_sink_int_field(&sink, ITER, progress->iter);
     cdo_sink_text_field(&sink, LEARNED_NET, progress->learned_net);
     cdo_sink_int_field(&sink, CURRENT_STEP, progress->current_step);
@@ -212,7 +218,7 @@ static cdo_status write_binary(const char *path, const cdo_solver_progress *prog
         cdo_sink_bytes_field(&sink, RESUME, resume->memory, resume->size);
     for (int i = 0; i < history_count; i++)
         cdo_sink_blob_field(&sink, HISTORY, &history[i]);
-    return cdo_writer_commit(sink.writer, err);
+    return cdo_sink_commit(&sink);
 }
 
 cdo_status cdo_solver_state_write(const char *path, cdo_container container,

@@ -17,6 +17,7 @@ typedef struct cdo_resume_state {
     const float *losses; /* the recent ones, for average_loss */
     int64_t carried_bytes;
     const void *carried; /* what the training net's layers carry from pass to pass */
+    int64_t plan[5];     /* the choices of its memory plan that can change rounding; unchecked */
 } cdo_resume_state;
 
 typedef struct cdo_solver_progress {

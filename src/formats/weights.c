@@ -241,7 +241,7 @@ static cdo_status put_hdf5_layer(cdo_hdf5 *file, cdo_pool *pool, const cdo_layer
         if (!data || !diff)
             return CDO_NO_MEMORY;
         if (!layer->borrowed || !layer->borrowed[i])
-            cdo_hdf5_put_floats(file, data, &blob->shape, blob->data);
+            cdo_hdf5_put_blob(file, data, blob);
         if (blob->diff)
             cdo_hdf5_put_floats(file, diff, &blob->shape, blob->diff);
     }
@@ -269,8 +269,8 @@ cdo_status cdo_weights_write(const char *path, cdo_container container, const ch
 {
     if (container == CDO_HDF5)
         return write_hdf5(path, layers, layer_count, err);
-    cdo_sink sink = {0};
-    CDO_TRY(cdo_writer_open(path, &sink.writer, err));
+    cdo_sink sink;
+    CDO_TRY(cdo_sink_open(&sink, path, err));
     cdo_sink_text_field(&sink, NET_NAME, net_name ? net_name : "");
     for (int i = 0; i < layer_count; i++) {
         cdo_sink counter = {0};
@@ -278,5 +278,5 @@ cdo_status cdo_weights_write(const char *path, cdo_container container, const ch
         cdo_sink_begin_block(&sink, NET_LAYER, counter.size);
         put_layer(&sink, &layers[i]);
     }
-    return cdo_writer_commit(sink.writer, err);
+    return cdo_sink_commit(&sink);
 }

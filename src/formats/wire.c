@@ -79,6 +79,20 @@ bool cdo_wire_next(cdo_wire *wire, cdo_wire_field *field)
     return false;
 }
 
+cdo_status cdo_sink_open(cdo_sink *sink, const char *path, cdo_error *err)
+{
+    *sink = (cdo_sink){.err = err};
+    return cdo_writer_open(path, &sink->writer, err);
+}
+
+cdo_status cdo_sink_commit(cdo_sink *sink)
+{
+    if (sink->status == CDO_OK)
+        return cdo_writer_commit(sink->writer, sink->err);
+    cdo_writer_abandon(sink->writer);
+    return sink->status;
+}
+
 void cdo_sink_bytes(cdo_sink *sink, const void *data, int64_t size)
 {
     static const uint8_t zeros[4096];
@@ -92,6 +106,18 @@ void cdo_sink_bytes(cdo_sink *sink, const void *data, int64_t size)
         for (int64_t left = size; left > 0; left -= CDO_COUNT_OF(zeros))
             cdo_writer_put(sink->writer, zeros, cdo_min(left, CDO_COUNT_OF(zeros)));
     sink->size += size;
+}
+
+void cdo_sink_values(cdo_sink *sink, const float *data, cdo_stream stream, int64_t size)
+{
+    if (!stream.read || !sink->writer) {
+        cdo_sink_bytes(sink, data, size);
+    } else if (sink->status == CDO_OK && size > 0) {
+        cdo_pieces pieces = {.stream = stream};
+        while (cdo_pieces_next(&pieces, sink->err))
+            cdo_sink_bytes(sink, pieces.values, pieces.count * (int64_t)sizeof(float));
+        sink->status = pieces.status;
+    }
 }
 
 void cdo_sink_varint(cdo_sink *sink, uint64_t value)

@@ -2,7 +2,7 @@
 #ifndef CDO_FORMATS_WIRE_H
 #define CDO_FORMATS_WIRE_H
 
-#include "base/file.h"
+#include "formats/stream.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "floats are copied as files hold them");
 
@@ -42,10 +42,18 @@ typedef struct cdo_sink {
     cdo_writer *writer;
     uint8_t *memory;
     int64_t size;
+    cdo_status status; /* of reading streams; the first failure's message goes to `err` */
+    cdo_error *err;
 } cdo_sink;
+
+/* A sink on a new file, which appears at the commit unless something failed. */
+cdo_status cdo_sink_open(cdo_sink *sink, const char *path, cdo_error *err);
+cdo_status cdo_sink_commit(cdo_sink *sink);
 
 /* NULL data stands for zeros. */
 void cdo_sink_bytes(cdo_sink *sink, const void *data, int64_t size);
+/* The floats of `stream` if there is one, and otherwise those at `data`. */
+void cdo_sink_values(cdo_sink *sink, const float *data, cdo_stream stream, int64_t size);
 void cdo_sink_varint(cdo_sink *sink, uint64_t value);
 void cdo_sink_tag(cdo_sink *sink, int number, int type);
 void cdo_sink_int_field(cdo_sink *sink, int number, int64_t value);

@@ -122,7 +122,8 @@ static void binary_files_are_told_apart(void **state)
     assert_ok(cdo_binaryproto_write("f", &blob.shape, values, &err));
     assert_json(run_cortado("inspect", "f", "--json"),
                 "\"min\":1,\"max\":5,\"channel_means\":[1.5,4]");
-    assert_ok(cdo_safetensors_write("f", &(cdo_named_values){"t", CDO_SHAPE(4), values}, 1, &err));
+    assert_ok(cdo_safetensors_write("f", &(cdo_named_values){"t", CDO_SHAPE(4), .data = values}, 1,
+                                    &err));
     assert_json(run_cortado("inspect", "f", "--json"),
                 "{\"name\":\"t\",\"type\":\"F32\",\"shape\":[4]}");
     write_text("f", "version https://git-lfs.github.com/spec/v1\n");

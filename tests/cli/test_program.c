@@ -111,8 +111,8 @@ static void run_maps_tensors_to_tensors(void **state)
     write_text("net.prototxt", "force_backward: true input: 'x' input_shape { dim: [9, 2] }\n"
                                "layer { name: 'gain' type: 'Scale' bottom: 'x' top: 'y'\n"
                                "  scale_param { filler { value: 3 } } }\n");
-    cdo_named_values inputs[] = {{"x", CDO_SHAPE(1, 2), (float[]){1, 2}},
-                                 {"y:diff", CDO_SHAPE(1, 2), (float[]){5, 7}}};
+    cdo_named_values inputs[] = {{"x", CDO_SHAPE(1, 2), .data = (float[]){1, 2}},
+                                 {"y:diff", CDO_SHAPE(1, 2), .data = (float[]){5, 7}}};
 #define RUN "run", "--model=net.prototxt", "--inputs=in", "--outputs=new/out", "--backward"
     assert_ok(cdo_safetensors_write("in", inputs, 2, &err));
     assert_exit(run_cortado(RUN), 0, "Use CPU.");

@@ -133,9 +133,9 @@ static void safetensors_round_trip(void **state)
 {
     (void)state;
     cdo_error err;
-    cdo_named_values tensors[] = {{"x", CDO_SHAPE(1), zeros},
+    cdo_named_values tensors[] = {{"x", CDO_SHAPE(1), .data = zeros},
                                   {"a \"b\":0", CDO_SHAPE(4), NULL},
-                                  {"x", CDO_SHAPE(2, 3), counting}};
+                                  {"x", CDO_SHAPE(2, 3), .data = counting}};
     assert_ok(cdo_safetensors_write("t", tensors, 3, &err));
     cdo_safetensors *file;
     float values[6];

@@ -163,7 +163,7 @@ static void written_bytes_are_caffes(void **state)
 static void write_sample(const char *path, cdo_container container)
 {
     cdo_error err;
-    cdo_blob_values blobs[] = {{CDO_SHAPE(2, 3), counting, zeros},
+    cdo_blob_values blobs[] = {{CDO_SHAPE(2, 3), counting, .diff = zeros},
                                {.shape = CDO_SCALAR, .data = counting + 1},
                                {.shape = CDO_SHAPE(4)},
                                {.shape = CDO_SHAPE(0, 2)}};

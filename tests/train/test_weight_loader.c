@@ -38,7 +38,7 @@ static cdo_status load(const char *weights, cdo_weights_use use)
 static void store(const char *path, const char *letters, int blobs, cdo_shape shape, float value)
 {
     const float values[] = {value, value + 1, value + 2};
-    const cdo_blob_values copies[] = {{shape, values, NULL}, {shape, values, NULL}};
+    const cdo_blob_values copies[] = {{shape, .data = values}, {shape, .data = values}};
     char names[4][2] = {0};
     cdo_layer_values layers[4];
     int count = 0;
@@ -67,11 +67,11 @@ static void later_files_win(void **state)
 static void safetensors_load_by_key(void **state)
 {
     (void)state;
-    const cdo_named_values tensors[] = {{"a:0", CDO_SHAPE(1, 2), (float[]){1, 2}},
-                                        {"a:0:diff", CDO_SHAPE(1, 2), (float[]){8, 9}},
-                                        {"a", CDO_SHAPE(1), (float[]){8}},
-                                        {"b:0", CDO_SHAPE(2), (float[]){3, 4}},
-                                        {"b:1", CDO_SHAPE(2), (float[]){3, 4}}};
+    const cdo_named_values tensors[] = {{"a:0", CDO_SHAPE(1, 2), .data = (float[]){1, 2}},
+                                        {"a:0:diff", CDO_SHAPE(1, 2), .data = (float[]){8, 9}},
+                                        {"a", CDO_SHAPE(1), .data = (float[]){8}},
+                                        {"b:0", CDO_SHAPE(2), .data = (float[]){3, 4}},
+                                        {"b:1", CDO_SHAPE(2), .data = (float[]){3, 4}}};
     assert_ok(cdo_safetensors_write("any.name", tensors, 4, &err));
     assert_ok(load("any.name", CDO_FOR_SCORING));
     assert_loaded(1, 2, 3, 4);

@@ -9,6 +9,11 @@ bool cdo_hdf5_available(void)
     return false;
 }
 
+int64_t cdo_hdf5_library_bytes(void)
+{
+    return 0;
+}
+
 cdo_status cdo_hdf5_open(const char *path, cdo_hdf5 **file, cdo_error *err)
 {
     *file = NULL;
@@ -43,6 +48,8 @@ cdo_status cdo_hdf5_shape(cdo_hdf5 *file, const char *name, cdo_shape *shape, cd
     UNREACHED
 cdo_status cdo_hdf5_read_rows(cdo_hdf5 *file, const char *name, int64_t first, int64_t count,
                               float *values, cdo_error *err) UNREACHED
+cdo_status cdo_hdf5_read_values(cdo_hdf5 *file, const char *name, int64_t first, int64_t count,
+                                float *values, cdo_error *err) UNREACHED
 cdo_status cdo_hdf5_read_int(cdo_hdf5 *file, const char *name, int64_t *value, cdo_error *err)
     UNREACHED
 cdo_status cdo_hdf5_read_bytes(cdo_hdf5 *file, const char *name, cdo_pool *pool,
@@ -50,6 +57,7 @@ cdo_status cdo_hdf5_read_bytes(cdo_hdf5 *file, const char *name, cdo_pool *pool,
 void cdo_hdf5_put_group(cdo_hdf5 *file, const char *group) UNREACHED
 void cdo_hdf5_put_floats(cdo_hdf5 *file, const char *dataset, const cdo_shape *shape,
                          const float *values) UNREACHED
+void cdo_hdf5_fill(cdo_hdf5 *file, const char *dataset, cdo_stream stream) UNREACHED
 void cdo_hdf5_append_rows(cdo_hdf5 *file, const char *dataset, const cdo_shape *shape,
                           const float *values) UNREACHED
 void cdo_hdf5_put_int(cdo_hdf5 *file, const char *dataset, int64_t value) UNREACHED

@@ -5,10 +5,12 @@
 #include <assert.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 static cdo_hdf5_library library;
 static cdo_phrase load_failure;
+static atomic_bool loaded;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -31,6 +33,7 @@ static void load(void)
         cdo_phrase_add(&load_failure, "%s", dlerror());
         return;
     }
+    loaded = true;
     /* Its exit handler crashes on a file that could not be closed, as on a full disk. */
     library.H5dont_atexit();
     if (library.H5open() < 0)
@@ -41,6 +44,12 @@ bool cdo_hdf5_available(void)
 {
     pthread_once(&once, load);
     return !load_failure.text[0];
+}
+
+int64_t cdo_hdf5_library_bytes(void)
+{
+    enum { MEASURED_BYTES = 12 << 20 }; /* with the libraries that it needs, and its caches */
+    return loaded ? MEASURED_BYTES : 0;
 }
 
 cdo_status cdo_hdf5_start(const char *path, cdo_hdf5 **file, cdo_error *err)
@@ -92,6 +101,43 @@ hid_t cdo_hdf5_select_rows(const cdo_hdf5_library *h, cdo_hdf5 *file, hid_t spac
         (rank && h->H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, dims, NULL) < 0))
         return -1;
     return cdo_hdf5_hold(file, h->H5Screate_simple(rank, dims, NULL));
+}
+
+/* The largest box that starts at value `first` and holds no more than `count` values, in order.
+ * Gives how many it holds. */
+static hsize_t find_box(int rank, const hsize_t *dims, hsize_t first, hsize_t count, hsize_t *start,
+                        hsize_t *box)
+{
+    hsize_t values = 1;
+    bool whole = true; /* every axis so far */
+    for (int axis = rank - 1; axis >= 0; first /= dims[axis--]) {
+        start[axis] = first % dims[axis];
+        hsize_t room = dims[axis] - start[axis], wanted = whole ? count / values : 1;
+        box[axis] = wanted < room ? wanted : room;
+        whole &= box[axis] == dims[axis];
+        values *= box[axis];
+    }
+    return values;
+}
+
+bool cdo_hdf5_transfer(const cdo_hdf5_library *h, hid_t dataset, hid_t space, int64_t first,
+                       int64_t count, float *values, bool writes)
+{
+    hsize_t dims[H5S_MAX_RANK], start[H5S_MAX_RANK], box[H5S_MAX_RANK];
+    int rank = h->H5Sget_simple_extent_dims(space, dims, NULL);
+    bool sound = rank >= 0 && first + count <= h->H5Sget_simple_extent_npoints(space);
+    for (int64_t done = 0; sound && done < count;) {
+        float *part = values + done;
+        done += (int64_t)find_box(rank, dims, (hsize_t)(first + done), (hsize_t)(count - done),
+                                  start, box);
+        hid_t memory = h->H5Screate_simple(rank, box, NULL), type = *h->H5T_NATIVE_FLOAT_g;
+        sound =
+            (!rank || h->H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, box, NULL) >= 0) &&
+            (writes ? h->H5Dwrite(dataset, type, memory, space, H5P_DEFAULT, part)
+                    : h->H5Dread(dataset, type, memory, space, H5P_DEFAULT, part)) >= 0;
+        h->H5Idec_ref(memory);
+    }
+    return sound;
 }
 
 void cdo_hdf5_close(cdo_hdf5 *file)

@@ -55,4 +55,8 @@ void cdo_hdf5_leave(cdo_hdf5 *file);
 hid_t cdo_hdf5_select_rows(const cdo_hdf5_library *h, cdo_hdf5 *file, hid_t space, int64_t first,
                            int64_t count);
 
+/* Reads or writes `count` floats of a dataset from `first`, counted across all axes. */
+bool cdo_hdf5_transfer(const cdo_hdf5_library *h, hid_t dataset, hid_t space, int64_t first,
+                       int64_t count, float *values, bool writes);
+
 #endif

@@ -193,6 +193,18 @@ cdo_status cdo_hdf5_read_rows(cdo_hdf5 *file, const char *name, int64_t first, i
     return status;
 }
 
+cdo_status cdo_hdf5_read_values(cdo_hdf5 *file, const char *name, int64_t first, int64_t count,
+                                float *values, cdo_error *err)
+{
+    const cdo_hdf5_library *h = cdo_hdf5_enter();
+    dataset d;
+    cdo_status status = open_numbers(h, file, name, &d, err);
+    if (status == CDO_OK && !cdo_hdf5_transfer(h, d.id, d.space, first, count, values, false))
+        status = refuse_damage(file, name, err);
+    cdo_hdf5_leave(file);
+    return status;
+}
+
 static bool read_all(const cdo_hdf5_library *h, const dataset *d, hid_t type, void *out)
 {
     return h->H5Dread(d->id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, out) >= 0;

@@ -96,6 +96,19 @@ void cdo_hdf5_put_floats(cdo_hdf5 *file, const char *dataset, const cdo_shape *s
     put(h, file, dataset, *h->H5T_NATIVE_FLOAT_g, shape, values);
 }
 
+/* The stream may read another HDF5 file, so the library is entered for each piece. */
+void cdo_hdf5_fill(cdo_hdf5 *file, const char *dataset, cdo_stream stream)
+{
+    cdo_pieces pieces = {.stream = stream};
+    while (!file->failure.status && cdo_pieces_next(&pieces, &file->failure)) {
+        const cdo_hdf5_library *h = begin();
+        hid_t id = cdo_hdf5_hold(file, h->H5Oopen(file->id, dataset, H5P_DEFAULT));
+        hid_t space = cdo_hdf5_hold(file, h->H5Dget_space(id));
+        end(file, dataset,
+            cdo_hdf5_transfer(h, id, space, pieces.first, pieces.count, pieces.values, true));
+    }
+}
+
 void cdo_hdf5_put_int(cdo_hdf5 *file, const char *dataset, int64_t value)
 {
     const cdo_hdf5_library *h = begin();
