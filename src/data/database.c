@@ -192,6 +192,13 @@ cdo_status cdo_database_create(const char *path, cdo_database_kind kind, bool re
     return status;
 }
 
+/* The record, our copy and the library's, and a transaction in half-full pages or two tables. */
+int64_t cdo_database_writer_bytes(int64_t record_bytes)
+{
+    enum { PENDING_BYTES = 20 << 20 };
+    return cdo_size_add(cdo_size_mul(record_bytes, 3), PENDING_BYTES);
+}
+
 cdo_status cdo_database_put(cdo_database_writer *writer, const char *key, const void *value,
                             int64_t bytes, cdo_error *err)
 {

@@ -53,6 +53,8 @@ enum { CDO_MAX_KEY_BYTES = 511 };
 /* Refuses a path that exists, unless `replace` is set and both it and `kind` are LMDB. */
 cdo_status cdo_database_create(const char *path, cdo_database_kind kind, bool replace,
                                cdo_database_writer **writer, cdo_error *err);
+/* The most that a writer holds while its records are of this size. */
+int64_t cdo_database_writer_bytes(int64_t record_bytes);
 /* Only the first CDO_MAX_KEY_BYTES of the key count. */
 cdo_status cdo_database_put(cdo_database_writer *writer, const char *key, const void *value,
                             int64_t bytes, cdo_error *err);

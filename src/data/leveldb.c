@@ -42,8 +42,8 @@ static struct {
     bool loaded;
 } api;
 
-/* The library keeps at least 64 tables of 2 MiB mapped, whatever it is asked. */
-enum { MAX_OPEN_FILES = 74, MAPPED_BYTES = 64 * (2 << 20), LIBRARY_BYTES = 4 << 20 };
+/* The library keeps at least 64 tables mapped, whatever it is asked. */
+enum { MAX_OPEN_FILES = 74, MAPPED_TABLES = 64, LIBRARY_BYTES = 4 << 20 };
 enum { LANDMARK_STEP = 32, MAX_MANIFEST_BYTES = 1 << 30 };
 
 typedef struct leveldb {
@@ -51,7 +51,7 @@ typedef struct leveldb {
     cdo_path private_folder;
     leveldb_t *handle;
     leveldb_writeoptions_t *writing;
-    int64_t file_bytes, count;
+    int64_t file_bytes, largest_bytes, count;
     /* The key of every LANDMARK_STEP-th record, end to end, and where each ends. */
     cdo_buffer landmarks, landmark_ends;
 } leveldb;
@@ -169,6 +169,7 @@ static cdo_status inspect_file(leveldb *db, const char *path, bool is_log, cdo_e
     int64_t bytes;
     CDO_TRY(cdo_open_regular(path, &fd, &bytes, err));
     db->file_bytes += bytes;
+    db->largest_bytes = cdo_max(db->largest_bytes, bytes);
     cdo_buffer block = {0};
     int64_t start = is_log ? cdo_max(bytes - 1, 0) / BLOCK_BYTES * BLOCK_BYTES : bytes;
     cdo_status status = cdo_buffer_read_at(&block, fd, path, start, bytes - start, err);
@@ -286,7 +287,8 @@ static cdo_status count_records(void *store, int64_t *count, cdo_error *err)
 
 static int64_t held_bytes(const void *store)
 {
-    return LIBRARY_BYTES + cdo_min(((const leveldb *)store)->file_bytes, MAPPED_BYTES);
+    const leveldb *db = store;
+    return LIBRARY_BYTES + cdo_min(db->file_bytes, cdo_size_mul(MAPPED_TABLES, db->largest_bytes));
 }
 
 static cdo_status open_cursor(void *store, void **handle, cdo_error *err)
