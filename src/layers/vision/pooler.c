@@ -5,6 +5,8 @@
 #include "layers/options.h"
 #include "layers/sums.h"
 
+#include <math.h>
+
 cdo_pooler_method cdo_pooler_method_read(cdo_layer *layer, cdo_msg options)
 {
     if (cdo_msg_enum_is(options, "pool", "MAX"))
@@ -68,7 +70,7 @@ cdo_span cdo_pooler_cut(const cdo_pooling *window, int axis, int64_t index, int6
 {
     int64_t begin = index * window->stride[axis] - window->pad[axis];
     int64_t end = cdo_min(begin + window->kernel[axis], size + window->pad[axis]);
-    *padded_size *= cdo_max(end - begin, 1);
+    *padded_size = cdo_size_mul(*padded_size, cdo_max(end - begin, 1));
     return (cdo_span){cdo_clamp(begin, 0, size), cdo_clamp(end, 0, size)};
 }
 
@@ -92,12 +94,13 @@ static double patch_sum(const float *x, patch p, bool squared)
 }
 
 /* Of equal values the first wins, which SegNet's decoder relies on. */
+/* A NaN wins, where Caffe would hide it. */
 static int64_t find_maximum(const float *x, patch p)
 {
     int64_t best = -1;
     for (int64_t h = p.rows.begin; h < p.rows.end; h++)
         for (int64_t i = h * p.pitch + p.columns.begin; i < h * p.pitch + p.columns.end; i++)
-            if (best < 0 || x[i] > x[best])
+            if (best < 0 || x[i] > x[best] || isnan(x[i]))
                 best = i;
     return best;
 }

@@ -39,7 +39,7 @@ INLINE float share_of(const config *c, int64_t y, int64_t x)
     int64_t height = cdo_min(c->down.kernel, c->down.in + c->down.pad - window_start(&c->down, y));
     int64_t width =
         cdo_min(c->across.kernel, c->across.in + c->across.pad - window_start(&c->across, x));
-    return height > 0 && width > 0 ? 1.0f / (float)(height * width) : 0;
+    return height > 0 && width > 0 ? 1.0f / (float)cdo_size_mul(height, width) : 0;
 }
 
 static void average_pixel(const cdo_call *call, const float *image, int64_t y, int64_t x,
@@ -68,16 +68,17 @@ typedef struct window {
     float taps[NO_WINNER], places[NO_WINNER];
 } window;
 
-/* The first maximum, and the `labels` entry of the pixel that gave it. */
+/* The first maximum or else the last NaN, and the `labels` entry of the pixel that gave it. */
 INLINE vf find_maximum(const window *w, const float *labels, int64_t v, int64_t lanes, vf *label)
 {
     vf best = vf_load_n(w->rows[0] + v, lanes);
     vi winner = (vi)vf_splat(labels[0]);
     for (int i = 1; i < w->count; i++) {
         vf value = vf_load_n(w->rows[i] + v, lanes);
-        vi better = value > best;
+        vi lost = value != value; /* NOLINT(misc-redundant-expression) */
+        vi better = (value > best) | lost;
         winner = (better & (vi)vf_splat(labels[i])) | (~better & winner);
-        best = vf_max(value, best);
+        best = (vf)((vi)vf_max(value, best) | lost);
     }
     *label = (vf)winner;
     return best;
