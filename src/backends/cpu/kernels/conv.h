@@ -105,6 +105,13 @@ typedef struct cdo_filter_block {
     int64_t first_summed, summed; /* at most filter_block_depth */
 } cdo_filter_block;
 
+/* Where a filter starts in the weights. */
+INLINE int64_t filter_offset(const cdo_conv_geometry *g, int64_t group, int64_t output,
+                             int64_t input)
+{
+    return ((group * g->outputs + output) * g->inputs + input) * volume(g->kernel);
+}
+
 INLINE int64_t filter_block_depth(const cdo_conv_geometry *g)
 {
     return cdo_clamp(4096 / (volume(g->kernel) * PANEL) / 8 * 8, 4, 128);

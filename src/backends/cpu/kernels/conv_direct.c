@@ -51,6 +51,22 @@ static float *panel_of(const job *j, int64_t group, int64_t channel)
     return j->call->scratch + (group * made + channel) * j->sweep.taps * j->sweep.channels;
 }
 
+/* For a sweep that meets few of the taps, as each of the 1024 of a stride of 32 does: picking them
+ * one by one costs less than rearranging them all. Only the data gradient has such sweeps. */
+static void pick_filters(const job *j, cdo_filter_block block, float *to)
+{
+    const cdo_conv_geometry *g = j->call->geometry;
+    int64_t taps = volume(g->kernel), padded = vectors_in(block.made) * LANES;
+    const float *corner =
+        j->call->weights + filter_offset(g, block.group, block.first_summed, block.first_made);
+    for (int64_t tap = 0; tap < j->sweep.taps; tap++, to += j->sweep.channels * PANEL) {
+        const float *from = corner + cdo_sweep_weight(&j->sweep, g, tap);
+        for (int64_t i = 0; i < block.summed; i++)
+            for (int64_t c = 0; c < padded; c++)
+                to[i * PANEL + c] = c < block.made ? from[(i * g->inputs + c) * taps] : 0;
+    }
+}
+
 static void pack_filters(const job *j, cdo_team team)
 {
     const cdo_conv_geometry *g = j->call->geometry;
@@ -60,6 +76,10 @@ static void pack_filters(const job *j, cdo_team team)
     for (int64_t i = share.begin; i < share.end && j->sweep.taps > 0; i++) {
         cdo_filter_block block = cdo_filter_block_at(g, j->call->pass, i);
         float *to = panel_of(j, block.group, block.first_made) + block.first_summed * PANEL;
+        if (j->sweep.taps * 16 <= taps) {
+            pick_filters(j, block, to);
+            continue;
+        }
         cdo_load_filters(j->call, block, taps == 1 ? to : filters);
         for (int64_t tap = 0; taps > 1 && tap < j->sweep.taps; tap++)
             cdo_copy_rows(filters + cdo_sweep_weight(&j->sweep, g, tap) * PANEL, taps * PANEL,

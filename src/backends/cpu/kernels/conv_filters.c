@@ -24,23 +24,18 @@ cdo_filter_block cdo_filter_block_at(const cdo_conv_geometry *g, cdo_conv_pass p
                               .summed = cdo_min(depth, summed - slice * depth)};
 }
 
-static int64_t offset_of(const cdo_conv_geometry *g, int64_t group, int64_t output, int64_t input)
-{
-    return ((group * g->outputs + output) * g->inputs + input) * volume(g->kernel);
-}
-
 void cdo_load_filters(const cdo_conv_call *call, cdo_filter_block block, float *filters)
 {
     const cdo_conv_geometry *g = call->geometry;
     int64_t taps = volume(g->kernel), pitch = g->inputs * taps;
     if (call->pass != CDO_CONV_DATA) {
         const float *w =
-            call->weights + offset_of(g, block.group, block.first_made, block.first_summed);
+            call->weights + filter_offset(g, block.group, block.first_made, block.first_summed);
         cdo_pack_panels(w, pitch, true, block.summed * taps, block.made, filters);
         return;
     }
     const float *w =
-        call->weights + offset_of(g, block.group, block.first_summed, block.first_made);
+        call->weights + filter_offset(g, block.group, block.first_summed, block.first_made);
     if (taps == 1)
         cdo_pack_panels(w, pitch, false, block.summed, block.made, filters);
     for (int64_t i = 0; taps > 1 && i < block.summed; i++)
@@ -53,6 +48,7 @@ void cdo_store_filter_gradients(const cdo_conv_call *call, cdo_filter_block bloc
     const cdo_conv_geometry *g = call->geometry;
     int64_t taps = volume(g->kernel);
     cdo_transpose(filters, PANEL, block.summed * taps, block.made,
-                  call->gradient + offset_of(g, block.group, block.first_made, block.first_summed),
+                  call->gradient +
+                      filter_offset(g, block.group, block.first_made, block.first_summed),
                   g->inputs * taps, call->add_gradient);
 }

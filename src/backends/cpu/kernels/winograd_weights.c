@@ -25,11 +25,13 @@ static void cut_slices(const cdo_conv_geometry *g, int64_t tiles, blocking *b)
     int64_t most = g->lean ? FEWEST_SUMS : MOST_SUMS;
     if (g->threads > 2)
         most = cdo_clamp(all_sums / g->threads, FEWEST_SUMS, most);
-    for (b->down = b->across = 1;; ++*(b->inputs > b->outputs ? &b->down : &b->across)) {
+    for (b->down = b->across = 1;;) {
         b->inputs = whole_lines(cdo_ceil_div(g->inputs, b->down));
         b->outputs = whole_panels(cdo_ceil_div(g->outputs, b->across));
         if (b->positions * b->inputs <= most / b->outputs)
             break;
+        int64_t *cuts = b->inputs > b->outputs ? &b->down : &b->across;
+        *cuts += 1 + *cuts / 32; /* so that even absurd sizes take few steps */
     }
     b->down = cdo_ceil_div(g->inputs, b->inputs);
     b->across = cdo_ceil_div(g->outputs, b->outputs);
