@@ -2,8 +2,9 @@
 #include "backends/cpu/kernels/channel_sums.h"
 #include "backends/cpu/kernels/conv.h"
 
-INLINE void send(const cdo_sink *sink, const float *values, int64_t values_pitch, int64_t row,
-                 int64_t rows, int64_t group, int64_t first, int64_t count, bool biased, bool relu)
+TEMPLATE void send(const cdo_sink *sink, const float *values, int64_t values_pitch, int64_t row,
+                   int64_t rows, int64_t group, int64_t first, int64_t count, bool biased,
+                   bool relu)
 {
     int64_t channel = group * sink->group_channels + first, pitch = sink->pitch;
     int64_t group_vectors = vectors_in(sink->group_channels);

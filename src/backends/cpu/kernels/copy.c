@@ -9,8 +9,8 @@ void cdo_copy_rows(const float *from, int64_t from_pitch, int64_t rows, int64_t 
             vf_put_n(to + j, vf_load_n(from + j, columns - j), columns - j, add);
 }
 
-INLINE void transpose_square(const float *from, int64_t from_pitch, int64_t rows, int64_t columns,
-                             float *to, int64_t to_pitch, bool add)
+TEMPLATE void transpose_square(const float *from, int64_t from_pitch, int64_t rows, int64_t columns,
+                               float *to, int64_t to_pitch, bool add)
 {
     vf square[LANES];
     UNROLL

@@ -29,8 +29,8 @@ INLINE void step(vf sums[TILE_ROWS][TILE_VECTORS], int rows, int vectors, const 
 
 /* The sums start from zero and meet c only at the end. That rounds less than one long chain, and
  * leaves time to fetch c. */
-INLINE void tile(const tile_job *job, const float *a, const float *b, float *c, int rows,
-                 int vectors, bool transposed)
+TEMPLATE void tile(const tile_job *job, const float *a, const float *b, float *c, int rows,
+                   int vectors, bool transposed)
 {
     vf sums[TILE_ROWS][TILE_VECTORS] = {0};
     int64_t row_pitch = transposed ? 1 : job->a_pitch, k_pitch = transposed ? job->a_pitch : 1;

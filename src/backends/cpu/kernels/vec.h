@@ -23,7 +23,16 @@
 #define ISA(name) ISA_EXPAND(name, CDO_ISA)
 
 #define INLINE static inline __attribute__((always_inline))
+
+/* A TEMPLATE is a large function that is compiled anew for each caller's constants. With a check on
+ * every access, that and unrolling would take minutes. */
+#ifdef __SANITIZE_ADDRESS__
+#define TEMPLATE static __attribute__((noinline))
+#define UNROLL
+#else
+#define TEMPLATE INLINE
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 
 #if defined(CDO_ISA_AVX512)
 #include "backends/cpu/kernels/vec_avx512.h"
@@ -96,10 +105,11 @@ INLINE float vf_sum(vf value)
     return sum;
 }
 
-/* Caffe's form, which keeps a NaN and gives +0. */
+/* Keeps a NaN. A slope of 0 is apart, since 0 * -infinity would make one. */
 INLINE vf vf_relu(vf x, float slope)
 {
-    return vf_max((vf){0}, x) + slope * vf_min((vf){0}, x);
+    vf positive = vf_max((vf){0}, x);
+    return slope == 0 ? positive : positive + slope * vf_min((vf){0}, x);
 }
 
 /* The gradient of that, given where x was positive. */
@@ -121,7 +131,7 @@ INLINE vf vf_exp(vf x)
     UNROLL
     for (int i = 0; i < CDO_COUNT_OF(terms); i++)
         series = series * r + terms[i];
-    vf power = (vf)((((vi)shifted + 127) & 0xff) << 23);
+    vf power = (vf)(((((vi)shifted & 0xff) + 127) & 0xff) << 23);
     return vf_choose(vf_greater(vf_splat(-87.3f), x), (vf){0}, series * power);
 }
 

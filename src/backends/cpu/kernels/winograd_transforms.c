@@ -120,8 +120,8 @@ typedef struct source {
 } source;
 
 /* Applies the transform down each column and then along each row, for one vector of channels. */
-INLINE void transform_square(const points *s, transform t, int count, source from, bool by_rows,
-                             int64_t channel, int64_t lanes, float *to, int64_t to_pitch)
+TEMPLATE void transform_square(const points *s, transform t, int count, source from, bool by_rows,
+                               int64_t channel, int64_t lanes, float *to, int64_t to_pitch)
 {
     int side = side_of(s);
     int in_side = t == EVALUATE || t == EVALUATE_SCALED ? count : side;
