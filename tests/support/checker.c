@@ -380,6 +380,54 @@ cdo_status check_backends(const net_case *spec, cdo_error *err)
     return check_case(&without_slopes, err);
 }
 
+static cdo_status compare_bytes(const fixture *first, const fixture *second, cdo_error *err)
+{
+    results a, b;
+    list_results(first, &a);
+    list_results(second, &b);
+    for (int i = 0; i < a.count && i < b.count; i++)
+        if (memcmp(a.items[i].tensor.data, b.items[i].tensor.data,
+                   (size_t)cdo_shape_count(&a.items[i].tensor.shape) * sizeof(float)) != 0)
+            return cdo_refuse(err, "%s differs from one run to the next", a.items[i].key.text);
+    return CDO_OK;
+}
+
+static cdo_status check_fast_run(const fixture *got, const fixture *want, const char *algorithm,
+                                 cdo_error *err)
+{
+    const cdo_layer *it = cdo_net_find_layer(got->net, "it");
+    const char *ran = it ? cdo_runner_layer_cost(got->runner, it->index).algorithm : "nothing";
+    if (algorithm && strcmp(ran, algorithm) != 0)
+        return cdo_refuse(err, "it ran as %s, wanted %s", ran, algorithm);
+    CDO_TRY(compare_runs(got, want, false, err));
+    int threads = cdo_threads_count(cdo_engine_threads(got->engine));
+    if (threads == 1)
+        return CDO_OK;
+    fixture again;
+    CDO_TRY(fixture_run(&again, got->spec, cdo_engine_isa(got->engine), threads, err));
+    cdo_status status = compare_bytes(got, &again, err);
+    fixture_close(&again);
+    return status;
+}
+
+cdo_status check_fast(const net_case *spec, const char *algorithm, int threads, cdo_error *err)
+{
+    fixture want, got;
+    CDO_TRY(fixture_run(&want, spec, "reference", 1, err));
+    cdo_status status = CDO_OK;
+    for (int i = 0; i < cdo_cpu_isa_count() && status == CDO_OK; i++) {
+        status = fixture_run(&got, spec, cdo_cpu_isa_name(i), threads, err);
+        if (status == CDO_OK)
+            status = check_fast_run(&got, &want, algorithm, err);
+        fixture_close(&got);
+        if (status != CDO_OK)
+            cdo_error_append(err, ", with %s on %d threads\n%s", cdo_cpu_isa_name(i), threads,
+                             spec->net);
+    }
+    fixture_close(&want);
+    return status;
+}
+
 void assert_each(const char *file, int line, cdo_status (*check)(const net_case *, cdo_error *),
                  const net_case *cases, int count)
 {

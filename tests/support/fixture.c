@@ -125,7 +125,7 @@ static cdo_status build(fixture *f, const char *isa, int threads, cdo_error *err
     CDO_TRY(parse(f, err));
     CDO_TRY(cdo_net_create(cdo_document_root(f->document), &net, &f->net, err));
     CDO_TRY(cdo_engine_create(&engine, &f->engine, err));
-    CDO_TRY(cdo_engine_add(f->engine, f->net, &run, &f->runner, err));
+    CDO_TRY(cdo_engine_add(f->engine, f->net, spec->run ? spec->run : &run, &f->runner, err));
     CDO_TRY(cdo_engine_start(f->engine, err));
     fill_inputs_and_params(f);
     return CDO_OK;

@@ -14,6 +14,8 @@
     "layer { name: '" name "' type: 'Input' top: '" name "' "                                      \
     "input_param { shape { dim: [" #__VA_ARGS__ "] } } }\n"
 #define NAMED(name, type, rest) "layer { name: '" name "' type: '" type "' " rest " }\n"
+/* A layer whose top has its name. */
+#define STEP(name, type, from, rest) NAMED(name, type, "bottom: '" from "' top: '" name "' " rest)
 /* A layer called "it", from "x" (and `second`) to "y". */
 #define UNARY(type, rest) NAMED("it", type, "bottom: 'x' top: 'y' " rest)
 #define BINARY(type, second, rest)                                                                 \
@@ -43,6 +45,7 @@ typedef struct net_case {
     bool use_fillers;  /* parameters that are not given come from their fillers */
     bool forward_only; /* no backward pass, and no gradients to check */
     const cdo_layer_type *(*find_type)(void *context, cdo_msg proto);
+    const cdo_run_options *run; /* in place of the usual ones */
 
     /* For the checker. */
     tensor_spec expected[MAX_SPECS];
