@@ -4,7 +4,8 @@
 #   make             build/cortado
 #   make demo        train LeNet on Fashion-MNIST
 #   make test        the unit tests, also under ASan and UBSan
-#   make test-full   those, then the demo, a comparison with OpenCV and an installation
+#   make test-full   those, then longer sweeps with AVX-512 emulated, the demo, a comparison with
+#                    OpenCV and an installation
 #   make lint        formatting and static analysis
 #   make install     into PREFIX; install-caffe-links also adds caffe, convert_imageset, ...
 
@@ -17,8 +18,8 @@ configure = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS)
 compile = MAKEFLAGS=--no-print-directory cmake --build $(1) --parallel $(JOBS)
 check = cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all demo test test-plain test-sanitize test-full lint format install install-caffe-links \
-        clean
+.PHONY: all demo test test-plain test-sanitize test-emulated test-full lint format install \
+        install-caffe-links clean
 .NOTPARALLEL:
 
 all:
@@ -44,7 +45,13 @@ test-sanitize:
 	$(call compile,build/sanitize)
 	$(call check,build/sanitize)
 
-test-full: test demo
+test-emulated:
+	@tools/setup build test full
+	$(call configure,build/emulated) -DCORTADO_TESTS=ON -DCORTADO_EMULATE_AVX512=ON
+	$(call compile,build/emulated)
+	export CORTADO_SWEEP=20 && $(call check,build/emulated) --tests-regex '^(backends|layers)_'
+
+test-full: test test-emulated demo
 	@tools/setup full
 	tools/opencv-check
 	$(MAKE) install-caffe-links PREFIX=$(CURDIR)/build/installed

@@ -18,7 +18,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   if(CORTADO_EMULATE_AVX512)
     add_kernels(avx512 -mavx2 -mfma -Wno-psabi -DCDO_EMULATE_AVX512)
     target_include_directories(kernels_avx512 PRIVATE tests/backends)
-    target_compile_definitions(cortado_library PRIVATE CDO_EMULATE_AVX512)
+    set_property(SOURCE src/backends/cpu/isa.c APPEND PROPERTY COMPILE_DEFINITIONS
+                                                               CDO_EMULATE_AVX512)
   else()
     add_kernels(avx512 -mavx2 -mfma -mavx512f -mavx512vl -mavx512bw -mavx512dq
                 -mtune=skylake-avx512)
