@@ -37,8 +37,9 @@ typedef struct cdo_span {
  * size alone, so sums formed share by share are repeatable. */
 cdo_span cdo_team_share(cdo_team team, int64_t count, int64_t step);
 
-/* Claims the next run of [0, count) from a counter that starts at 0; it is empty once all are taken.
- * Runs shorten towards the end, so that threads work on neighbours and yet finish together. */
+/* Claims the next run of [0, count) from a counter that starts at 0; it is empty once all are
+ * taken. Runs shorten towards the end, so that threads work on neighbours and yet finish together.
+ */
 cdo_span cdo_take_run(_Atomic int64_t *next, int64_t count, int threads);
 
 /* Covers [0, count) with calls of `body` on spans of `grain` (the last may be shorter), each on
