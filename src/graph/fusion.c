@@ -65,6 +65,7 @@ static cdo_status absorb(const cdo_net *net, const cdo_layer *layer, const cdo_o
         CDO_TRY(CDO_GROW(pool, op->params, op->param_count, err));
         op->params[op->param_count++] = slot;
     }
+    op->position = layer->index;
     op->output_count = layer->top_count;
     op->fixed_outputs = layer->fixed_tops;
     CDO_TRY(CDO_NEW(pool, op->outputs, op->output_count, err));

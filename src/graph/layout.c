@@ -45,6 +45,7 @@ static cdo_status add_twin(pass *p, int of, cdo_layout layout, int *twin)
 static cdo_status add_conversion(pass *p, const cdo_op *served, int from, int to, bool backward)
 {
     cdo_op op = {.layers = {served->layers[0]},
+                 .position = served->position,
                  .input_count = 1,
                  .output_count = 1,
                  .backward = backward,
@@ -124,7 +125,7 @@ static void find_views(cdo_op_graph *graph, const cdo_op *concat)
         const cdo_op *maker = part->maker >= 0 ? &graph->ops[part->maker] : NULL;
         if (maker && maker->kernel.writes_views && maker->output_count == 1 &&
             part->reader_count == 1 && !part->pinned && part->loss_weight == 0 &&
-            maker->backward == concat->to_input[i]) {
+            maker->backward == concat->to_input[i] && maker->stage == concat->stage) {
             part->parent = concat->outputs[0];
             part->first_channel = channel;
         }
@@ -142,8 +143,12 @@ cdo_status cdo_ops_lay_out(cdo_op_graph *graph, cdo_pool *pool, cdo_error *err)
     graph->op_count = 0;
     for (int i = 0; i < count; i++)
         CDO_TRY(place(&p, fused[i]));
+    return CDO_OK;
+}
+
+void cdo_ops_find_views(cdo_op_graph *graph)
+{
     for (int i = 0; i < graph->op_count; i++)
         if (graph->ops[i].kernel.joins_views)
             find_views(graph, &graph->ops[i]);
-    return CDO_OK;
 }

@@ -22,13 +22,16 @@ static cdo_status add_blobs(cdo_op_graph *graph, const cdo_op_options *options, 
     return CDO_OK;
 }
 
-static cdo_status shapes_of(const cdo_op_graph *graph, const int *values, int count, cdo_pool *pool,
-                            const cdo_shape **result, cdo_error *err)
+static cdo_status shapes_of(const cdo_op_graph *graph, const cdo_op *op, const int *values,
+                            int count, cdo_pool *pool, const cdo_shape **result, cdo_error *err)
 {
     cdo_shape *shapes;
     CDO_TRY(CDO_NEW(pool, shapes, count, err));
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         shapes[i] = graph->values[values[i]].shape;
+        if (op->stage == CDO_IN_PARTS && shapes[i].rank > 0)
+            shapes[i].dim[0] = graph->part_samples;
+    }
     *result = shapes;
     return CDO_OK;
 }
@@ -39,11 +42,16 @@ static cdo_status select_kernel(const cdo_op_graph *graph, cdo_op *op, cdo_pool 
     cdo_request request = {.layer_count = op->layer_count,
                            .input_count = op->input_count,
                            .output_count = op->output_count,
-                           .backward = op->backward};
+                           .backward = op->backward,
+                           .lean = graph->lean};
     for (int i = 0; i < op->layer_count; i++)
         request.layers[i] = op->layers[i];
-    CDO_TRY(shapes_of(graph, op->inputs, op->input_count, pool, &request.in, err));
-    CDO_TRY(shapes_of(graph, op->outputs, op->output_count, pool, &request.out, err));
+    CDO_TRY(shapes_of(graph, op, op->inputs, op->input_count, pool, &request.in, err));
+    CDO_TRY(shapes_of(graph, op, op->outputs, op->output_count, pool, &request.out, err));
+    if (op->layer_count == 0) {
+        op->kernel = cdo_kernel_for_transfer(graph->backend, request.in);
+        return CDO_OK;
+    }
     bool dynamic = false;
     for (int i = 0; i < op->input_count; i++) {
         request.to_inputs |= op->to_input[i];
@@ -65,10 +73,17 @@ cdo_status cdo_op_graph_build(const cdo_net *net, const cdo_backend *backend,
                               const cdo_op_options *options, cdo_pool *pool, cdo_op_graph *graph,
                               cdo_error *err)
 {
-    *graph = (cdo_op_graph){.net = net, .backend = backend};
+    *graph = (cdo_op_graph){.net = net, .backend = backend, .lean = options->lean};
     CDO_TRY(add_blobs(graph, options, pool, err));
     CDO_TRY(cdo_ops_fuse(graph, options, pool, err));
     for (int i = 0; i < graph->op_count; i++)
         CDO_TRY(select_kernel(graph, &graph->ops[i], pool, err));
-    return cdo_ops_lay_out(graph, pool, err);
+    CDO_TRY(cdo_ops_lay_out(graph, pool, err));
+    CDO_TRY(cdo_ops_split(graph, options->stretch, pool, err));
+    /* A kernel's layout does not depend on the number of samples, but its blocking does. */
+    for (int i = 0; i < graph->op_count; i++)
+        if (graph->ops[i].stage == CDO_IN_PARTS)
+            CDO_TRY(select_kernel(graph, &graph->ops[i], pool, err));
+    cdo_ops_find_views(graph);
+    return CDO_OK;
 }

@@ -39,7 +39,9 @@ enum cdo_trait {
     /* Forward does more than fill its tops: it moves statistics or a state, or writes a file. */
     CDO_SIDE_EFFECTS = 1 << 8,
     /* The kernels use call->multiply. */
-    CDO_MULTIPLIES = 1 << 9
+    CDO_MULTIPLIES = 1 << 9,
+    /* The one top is a mean over axis 0 of terms that each depend on one sample. */
+    CDO_SAMPLE_MEAN = 1 << 10
 };
 
 /* Sets of bottoms or tops. The last bit stands for all from there on. */

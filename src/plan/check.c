@@ -8,6 +8,8 @@ enum { ABSENT = -1 };
 typedef struct holding {
     int64_t offset;
     int version; /* ABSENT if never written, or since overwritten by another buffer */
+    int stored;  /* the version on disk */
+    bool fixed;  /* a loop is running that needs it to stay */
 } holding;
 
 typedef struct checker {
@@ -116,12 +118,15 @@ static cdo_status check_contents(const checker *c, const cdo_slot *slot, const c
 }
 
 /* Puts a buffer at an offset, and forgets whatever lay there. */
-static void occupy(checker *c, int buffer, int64_t offset)
+static cdo_status occupy(checker *c, int buffer, int64_t offset)
 {
     int kept = 0;
     for (int i = 0; i < c->resident_count; i++) {
         int other = c->resident[i];
-        if (other == buffer || overlap(c, buffer, offset, other, c->held[other].offset))
+        bool lost = other == buffer || overlap(c, buffer, offset, other, c->held[other].offset);
+        if (lost && c->held[other].fixed && (other != buffer || offset != c->held[other].offset))
+            return reject(c, other, "it is disturbed inside a loop");
+        if (lost)
             c->held[other].version = ABSENT;
         else
             c->resident[kept++] = other;
@@ -129,6 +134,50 @@ static void occupy(checker *c, int buffer, int64_t offset)
     c->resident[kept] = buffer;
     c->resident_count = kept + 1;
     c->held[buffer].offset = offset;
+    return CDO_OK;
+}
+
+static cdo_status run_task(checker *c, const cdo_slot *slot)
+{
+    const cdo_task *task = &c->problem->tasks[slot->task];
+    CDO_TRY(check_addresses(c, slot, task));
+    CDO_TRY(check_contents(c, slot, task));
+    for (int i = 0; i < task->access_count; i++) {
+        const cdo_access *a = &task->accesses[i];
+        if (a->buffer < 0)
+            continue;
+        if (a->writes && in_arena(c, a->buffer))
+            CDO_TRY(occupy(c, a->buffer, slot->offsets[i]));
+        if (a->writes)
+            c->held[a->buffer].version = c->expected[slot->task][i] + 1;
+        if (task->opens_loop || task->closes_loop)
+            c->held[a->buffer].fixed = task->opens_loop;
+    }
+    return CDO_OK;
+}
+
+static cdo_status move_buffer(checker *c, const cdo_slot *slot)
+{
+    const cdo_plan *plan = c->plan;
+    int buffer = slot->buffer;
+    holding *held = &c->held[buffer];
+    int64_t bytes = c->problem->buffers[buffer].bytes, offset = slot->offsets[0];
+    if (offset < 0 || bytes > plan->arena_bytes - offset || plan->disk_offsets[buffer] < 0 ||
+        bytes > plan->disk_bytes - plan->disk_offsets[buffer])
+        return reject(c, buffer, "it is moved outside the arena or the file");
+    if (slot->kind == CDO_SLOT_LOAD) {
+        CDO_TRY(occupy(c, buffer, offset));
+        held->version = held->stored;
+        return CDO_OK;
+    }
+    if (held->version == ABSENT || held->offset != offset)
+        return reject(c, buffer, "it is stored from where it is not");
+    for (int other = 0; other < c->problem->buffer_count; other++)
+        if (c->held[other].stored != ABSENT &&
+            overlap(c, buffer, plan->disk_offsets[buffer], other, plan->disk_offsets[other]))
+            c->held[other].stored = ABSENT;
+    held->stored = held->version;
+    return CDO_OK;
 }
 
 static cdo_status run(checker *c, cdo_pool *pool)
@@ -138,27 +187,22 @@ static cdo_status run(checker *c, cdo_pool *pool)
     CDO_TRY(CDO_NEW(pool, c->held, problem->buffer_count, c->err));
     CDO_TRY(CDO_NEW(pool, c->resident, problem->buffer_count, c->err));
     for (int i = 0; i < problem->buffer_count; i++)
-        c->held[i].version = problem->buffers[i].external ? 0 : ABSENT;
+        c->held[i] =
+            (holding){.version = problem->buffers[i].external ? 0 : ABSENT, .stored = ABSENT};
 
     int next_task = 0;
     for (; c->slot < c->plan->slot_count; c->slot++) {
         const cdo_slot *slot = &c->plan->slots[c->slot];
+        if (slot->kind != CDO_SLOT_RUN) {
+            CDO_TRY(move_buffer(c, slot));
+            continue;
+        }
         bool in_order = slot->repeat ? slot->task >= 0 && slot->task < next_task &&
                                            problem->tasks[slot->task].repeatable
                                      : slot->task == next_task++;
         if (!in_order || slot->task >= problem->task_count)
             return reject(c, -1, "a task is out of order, or may not be repeated");
-        const cdo_task *task = &problem->tasks[slot->task];
-        CDO_TRY(check_addresses(c, slot, task));
-        CDO_TRY(check_contents(c, slot, task));
-        for (int i = 0; i < task->access_count; i++) {
-            const cdo_access *a = &task->accesses[i];
-            if (a->buffer < 0 || !a->writes)
-                continue;
-            if (in_arena(c, a->buffer))
-                occupy(c, a->buffer, slot->offsets[i]);
-            c->held[a->buffer].version = c->expected[slot->task][i] + 1;
-        }
+        CDO_TRY(run_task(c, slot));
     }
     return next_task == problem->task_count ? CDO_OK : reject(c, -1, "a task never runs");
 }

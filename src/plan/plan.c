@@ -1,123 +1,130 @@
-/* Giving buffers their offsets. Each stretch of memory is needed from one slot to another, so this
- * is packing rectangles that may slide along the address axis only. Taking the largest first and
- * putting each as low as it goes lands within a few percent of the live peak. */
-#include "plan/plan.h"
+/* The search for a plan. A schedule keeps the live bytes under a limit, but packing them leaves
+ * gaps, so the limit is tightened until the packed arena fits. */
+#include "plan/stages.h"
 
-#include <stdlib.h>
+enum { MOST_TIGHTENINGS = 6, BISECTIONS = 7 };
 
-/* Memory that holds one buffer, or several in turn that replace each other in place. */
-typedef struct region {
-    int64_t bytes, offset;
-    int first, last; /* slots */
-} region;
-
-typedef struct packer {
+typedef struct search {
     const cdo_problem *problem;
-    cdo_plan *plan;
-    region *regions;
-    int region_count;
     cdo_pool *pool;
+    cdo_plan *plan;
     cdo_error *err;
-} packer;
+    /* The best attempt so far, which is made again in the caller's pool at the end. */
+    int64_t limit_bytes, arena_bytes;
+    cdo_foresight foresight;
+    double cost;
+} search;
 
-static bool in_arena(const cdo_problem *problem, int buffer)
+/* Every task once, in order. */
+static cdo_status plan_plainly(const search *s)
 {
-    return buffer >= 0 && !problem->buffers[buffer].external;
-}
-
-/* Leaves each access's region in place of its offset. */
-static cdo_status find_regions(packer *p)
-{
-    const cdo_problem *problem = p->problem;
-    int *last_slot, *region_of;
-    CDO_TRY(CDO_NEW(p->pool, last_slot, problem->buffer_count, p->err));
-    CDO_TRY(CDO_NEW(p->pool, region_of, problem->buffer_count, p->err));
-    CDO_TRY(CDO_NEW(p->pool, p->regions, problem->buffer_count, p->err));
-    for (int s = 0; s < p->plan->slot_count; s++) {
-        const cdo_task *task = &problem->tasks[p->plan->slots[s].task];
-        for (int i = 0; i < task->access_count; i++)
-            if (task->accesses[i].buffer >= 0) {
-                last_slot[task->accesses[i].buffer] = s;
-                region_of[task->accesses[i].buffer] = -1;
-            }
-    }
-    for (int s = 0; s < p->plan->slot_count; s++) {
-        cdo_slot *slot = &p->plan->slots[s];
-        const cdo_task *task = &problem->tasks[slot->task];
-        for (int i = 0; i < task->access_count; i++) {
-            const cdo_access *a = &task->accesses[i];
-            if (!in_arena(problem, a->buffer))
-                continue;
-            int old = a->may_replace < 0 ? -1 : task->accesses[a->may_replace].buffer;
-            if (region_of[a->buffer] < 0 && in_arena(problem, old) && last_slot[old] == s)
-                region_of[a->buffer] = region_of[old];
-            if (region_of[a->buffer] < 0) {
-                region_of[a->buffer] = p->region_count;
-                p->regions[p->region_count++].first = s;
-            }
-            region *r = &p->regions[region_of[a->buffer]];
-            r->last = s;
-            r->bytes = cdo_max(r->bytes,
-                               cdo_round_up(problem->buffers[a->buffer].bytes, CDO_PLAN_ALIGNMENT));
-            slot->offsets[i] = region_of[a->buffer];
-        }
-    }
-    return CDO_OK;
-}
-
-static int largest_first(const void *left, const void *right)
-{
-    const region *a = *(region *const *)left, *b = *(region *const *)right;
-    if (a->bytes != b->bytes)
-        return a->bytes > b->bytes ? -1 : 1;
-    return a < b ? -1 : 1;
-}
-
-/* `placed` is sorted by offset, and stays so. */
-static void place(region **placed, int count, region *r)
-{
-    r->offset = 0;
-    for (int i = 0; i < count && placed[i]->offset < r->offset + r->bytes; i++)
-        if (placed[i]->first <= r->last && r->first <= placed[i]->last)
-            r->offset = cdo_max(r->offset, cdo_size_add(placed[i]->offset, placed[i]->bytes));
-    for (; count > 0 && placed[count - 1]->offset > r->offset; count--)
-        placed[count] = placed[count - 1];
-    placed[count] = r;
-}
-
-static cdo_status pack(packer *p)
-{
-    CDO_TRY(find_regions(p));
-    region **order;
-    CDO_TRY(CDO_NEW(p->pool, order, p->region_count, p->err));
-    for (int i = 0; i < p->region_count; i++)
-        order[i] = &p->regions[i];
-    qsort(order, (size_t)p->region_count, sizeof *order, largest_first);
-    for (int i = 0; i < p->region_count; i++) {
-        region *r = order[i];
-        place(order, i, r);
-        p->plan->arena_bytes = cdo_max(p->plan->arena_bytes, cdo_size_add(r->offset, r->bytes));
-    }
-    for (cdo_slot *slot = p->plan->slots; slot < p->plan->slots + p->plan->slot_count; slot++) {
-        const cdo_task *task = &p->problem->tasks[slot->task];
-        for (int i = 0; i < task->access_count; i++)
-            if (in_arena(p->problem, task->accesses[i].buffer))
-                slot->offsets[i] = p->regions[slot->offsets[i]].offset;
-    }
-    return CDO_OK;
-}
-
-cdo_status cdo_plan_make(const cdo_problem *problem, cdo_pool *pool, cdo_plan *plan, cdo_error *err)
-{
-    *plan = (cdo_plan){.slot_count = problem->task_count};
-    CDO_TRY(CDO_NEW(pool, plan->slots, plan->slot_count, err));
+    cdo_plan *plan = s->plan;
+    *plan = (cdo_plan){.slot_count = s->problem->task_count};
+    CDO_TRY(CDO_NEW(s->pool, plan->slots, plan->slot_count, s->err));
     for (int i = 0; i < plan->slot_count; i++) {
         plan->slots[i].task = i;
-        CDO_TRY(CDO_NEW(pool, plan->slots[i].offsets, problem->tasks[i].access_count, err));
+        plan->cost += s->problem->tasks[i].cost;
     }
-    cdo_pool temporary = {0};
+    return cdo_plan_pack(s->problem, s->pool, plan, s->err);
+}
+
+/* Gives the outcome's sizes and cost only; its arena is CDO_HUGE if it failed. */
+static cdo_status attempt(const search *s, int64_t limit_bytes, cdo_foresight foresight,
+                          cdo_plan *outcome)
+{
+    cdo_pool pool = {0};
     cdo_status status =
-        pack(&(packer){.problem = problem, .plan = plan, .pool = &temporary, .err = err});
-    cdo_pool_release(&temporary);
+        cdo_plan_schedule(s->problem, limit_bytes, foresight, &pool, outcome, s->err);
+    if (status == CDO_OK && outcome->slots)
+        status = cdo_plan_pack(s->problem, &pool, outcome, s->err);
+    else
+        outcome->arena_bytes = CDO_HUGE;
+    cdo_pool_release(&pool);
     return status;
+}
+
+static void remember(search *s, int64_t limit_bytes, cdo_foresight foresight,
+                     const cdo_plan *outcome)
+{
+    s->limit_bytes = limit_bytes;
+    s->foresight = foresight;
+    s->arena_bytes = outcome->arena_bytes;
+    s->cost = outcome->cost;
+}
+
+static cdo_status adopt_best(const search *s)
+{
+    if (s->limit_bytes == 0)
+        return CDO_OK;
+    CDO_TRY(cdo_plan_schedule(s->problem, s->limit_bytes, s->foresight, s->pool, s->plan, s->err));
+    return cdo_plan_pack(s->problem, s->pool, s->plan, s->err);
+}
+
+/* What the hungriest task needs by itself. */
+static int64_t floor_of(const cdo_problem *problem)
+{
+    int64_t most = 0;
+    for (const cdo_task *task = problem->tasks; task < problem->tasks + problem->task_count;
+         task++) {
+        int64_t bytes = 0;
+        for (const cdo_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
+            const cdo_access *first = task->accesses;
+            while (first->buffer != a->buffer)
+                first++;
+            if (first == a && cdo_in_arena(problem, a->buffer) && a->may_replace < 0)
+                bytes = cdo_size_add(bytes, cdo_room_for(problem, a->buffer));
+        }
+        most = cdo_max(most, bytes);
+    }
+    return most;
+}
+
+/* Past this, no machine has the memory, and the scheduler's sums could overflow. */
+static bool is_hopeless(const cdo_plan *plan)
+{
+    return plan->arena_bytes > INT64_C(1) << 46;
+}
+
+cdo_status cdo_plan_make(const cdo_problem *problem, int64_t limit_bytes, cdo_pool *pool,
+                         cdo_plan *plan, cdo_error *err)
+{
+    search s = {.problem = problem, .pool = pool, .plan = plan, .err = err};
+    CDO_TRY(plan_plainly(&s));
+    if (plan->arena_bytes <= limit_bytes || is_hopeless(plan) || floor_of(problem) > limit_bytes)
+        return CDO_OK;
+    for (cdo_foresight foresight = 0; foresight < CDO_FORESIGHTS; foresight++) {
+        int64_t live_bytes = limit_bytes;
+        for (int round = 0; round < MOST_TIGHTENINGS; round++) {
+            cdo_plan outcome;
+            CDO_TRY(attempt(&s, live_bytes, foresight, &outcome));
+            if (outcome.arena_bytes == CDO_HUGE || (s.limit_bytes && outcome.cost >= s.cost))
+                break;
+            if (outcome.arena_bytes <= limit_bytes) {
+                remember(&s, live_bytes, foresight, &outcome);
+                break;
+            }
+            live_bytes -= cdo_clamp(outcome.arena_bytes - limit_bytes, limit_bytes / 50 + 1,
+                                    limit_bytes / 16 + 1);
+        }
+    }
+    return adopt_best(&s);
+}
+
+cdo_status cdo_plan_make_smallest(const cdo_problem *problem, int64_t beat_bytes, cdo_pool *pool,
+                                  cdo_plan *plan, cdo_error *err)
+{
+    search s = {.problem = problem, .pool = pool, .plan = plan, .err = err};
+    CDO_TRY(plan_plainly(&s));
+    s.arena_bytes = cdo_min(plan->arena_bytes, beat_bytes);
+    int64_t low = floor_of(problem), high = s.arena_bytes;
+    for (int round = 0; round < BISECTIONS && high - low > high / 64 && !is_hopeless(plan);
+         round++) {
+        int64_t middle = low + (high - low) / 2;
+        cdo_plan outcome;
+        CDO_TRY(attempt(&s, middle, CDO_FULL_FORESIGHT, &outcome));
+        if (outcome.arena_bytes < s.arena_bytes)
+            remember(&s, middle, CDO_FULL_FORESIGHT, &outcome);
+        *(outcome.arena_bytes == CDO_HUGE ? &low : &high) = middle;
+    }
+    return adopt_best(&s);
 }

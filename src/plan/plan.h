@@ -24,29 +24,51 @@ typedef struct cdo_task {
     const cdo_access *accesses;
     double cost;
     bool repeatable;
+    /* The tasks between these two may run many times: the buffers that the first names must stay
+     * where they are until the second. */
+    bool opens_loop, closes_loop;
 } cdo_task;
 
 typedef struct cdo_problem {
     int buffer_count, task_count;
     const cdo_plan_buffer *buffers;
     const cdo_task *tasks; /* in an order that works */
+    double disk_cost;      /* of moving a byte to or from disk; 0 if there is no disk */
 } cdo_problem;
 
-/* One run of a task. */
+typedef enum cdo_slot_kind { CDO_SLOT_RUN, CDO_SLOT_STORE, CDO_SLOT_LOAD } cdo_slot_kind;
+
+/* One run of a task, or one move of a buffer to or from disk. */
 typedef struct cdo_slot {
-    int task;
+    cdo_slot_kind kind;
+    int task; /* for a move: the task that it was made for, or came after */
     bool repeat;
-    int64_t *offsets; /* by access, for those in the arena */
+    int buffer;       /* that is moved */
+    int64_t *offsets; /* by access, for those in the arena; for a move, the buffer's */
 } cdo_slot;
 
+/* A stretch of slots through which a buffer takes room in the arena. */
+typedef struct cdo_stay {
+    int buffer, first, last;
+} cdo_stay;
+
 typedef struct cdo_plan {
-    int slot_count;
+    int slot_count, stay_count;
     cdo_slot *slots;
-    int64_t arena_bytes;
+    cdo_stay *stays;
+    int64_t arena_bytes, disk_bytes;
+    int64_t *disk_offsets; /* by buffer, for those that are moved */
+    double cost;
 } cdo_plan;
 
-cdo_status cdo_plan_make(const cdo_problem *problem, cdo_pool *pool, cdo_plan *plan,
-                         cdo_error *err);
+/* The cheapest plan found whose arena is within `limit_bytes`, recomputing buffers and moving them
+ * to disk as needed. If none is found, the plan's arena is larger. */
+cdo_status cdo_plan_make(const cdo_problem *problem, int64_t limit_bytes, cdo_pool *pool,
+                         cdo_plan *plan, cdo_error *err);
+
+/* The plan with the smallest arena found. Those of `beat_bytes` or more are not looked for. */
+cdo_status cdo_plan_make_smallest(const cdo_problem *problem, int64_t beat_bytes, cdo_pool *pool,
+                                  cdo_plan *plan, cdo_error *err);
 
 /* Proves a plan by running it symbolically, sharing no code with the planner: every task runs, in
  * order; every read finds the very contents that it would without reuse; and no task's buffers

@@ -22,6 +22,10 @@ cdo_status cdo_engine_create(const cdo_engine_options *options, cdo_engine **eng
     CDO_TRY(CDO_ALLOC(made, 1, err));
     made->backend = backend;
     made->log = options->log;
+    made->budget_given = options->memory_bytes > 0;
+    made->budget_bytes = made->budget_given ? options->memory_bytes : cdo_available_memory();
+    made->caller_bytes = options->caller_bytes;
+    made->spill_folder = options->spill_folder;
     cdo_status status = cdo_threads_create(threads, &made->threads, err);
     if (status == CDO_OK)
         *engine = made;
@@ -49,6 +53,8 @@ void cdo_engine_destroy(cdo_engine *engine)
     }
     cdo_pages_unmap(&engine->params);
     cdo_pages_unmap(&engine->arena);
+    cdo_spill_close(engine->state_spill);
+    cdo_spill_close(engine->arena_spill);
     cdo_threads_destroy(engine->threads);
     cdo_free(engine);
 }
@@ -83,13 +89,17 @@ static cdo_status set_up_runner(cdo_runner *runner, cdo_error *err)
     pin(runner, options->pins, options->pin_count, options->boundary_gradients);
     for (int i = 0; i < net->blob_count && options->pin_all; i++)
         pin(runner, &i, 1, true);
-    return cdo_compile(runner, &runner->compiled, err);
+    CDO_TRY(cdo_compile(runner, (cdo_plan_choice){0}, &runner->compiled, err));
+    cdo_compiled *c = runner->compiled;
+    CDO_TRY(cdo_plan_make(&c->problem, CDO_HUGE, &c->pool, &c->plan, err));
+    runner->free_cost = c->plan.cost;
+    return cdo_compiled_finish(c, err);
 }
 
 cdo_status cdo_engine_add(cdo_engine *engine, cdo_net *net, const cdo_run_options *options,
                           cdo_runner **runner, cdo_error *err)
 {
-    assert(!engine->started);
+    assert(!engine->fitted);
     cdo_runner *made;
     *runner = NULL;
     CDO_TRY(CDO_ALLOC(made, 1, err));
@@ -106,15 +116,31 @@ cdo_status cdo_engine_add(cdo_engine *engine, cdo_net *net, const cdo_run_option
     return CDO_OK;
 }
 
+static cdo_status reserve_disk(const cdo_engine *engine, cdo_spill **spill, int64_t bytes,
+                               cdo_error *err)
+{
+    if (bytes <= cdo_spill_bytes(*spill))
+        return CDO_OK;
+    cdo_spill *larger;
+    CDO_TRY(cdo_spill_open(engine->spill_folder, bytes, &larger, err));
+    cdo_spill_close(*spill);
+    *spill = larger;
+    return CDO_OK;
+}
+
 cdo_status cdo_engine_start(cdo_engine *engine, cdo_error *err)
 {
-    cdo_memory_use use = cdo_engine_memory(engine);
-    CDO_TRY(cdo_engine_check_room(engine, use.total, err));
+    if (!engine->fitted)
+        CDO_TRY(cdo_engine_fit(engine, err));
+    cdo_memory_use use = {0};
+    cdo_engine_lay_out_params(engine, &use);
+    CDO_TRY(reserve_disk(engine, &engine->state_spill, use.on_disk, err));
     CDO_TRY(cdo_pages_map(&engine->params, use.weights + use.gradients + use.solver_state, err));
-    CDO_TRY(cdo_pages_map(&engine->arena, use.arena, err));
-    cdo_engine_lay_out_params(engine, engine->params.data, &(cdo_memory_use){0});
+    CDO_TRY(cdo_pages_map(&engine->arena, cdo_engine_memory(engine).arena, err));
+    cdo_engine_lay_out_params(engine, &(cdo_memory_use){0});
     for (cdo_runner *runner = engine->runners; runner; runner = runner->next) {
         CDO_TRY(cdo_pages_map(&runner->pinned_memory, runner->compiled->pinned_bytes, err));
+        CDO_TRY(reserve_disk(engine, &engine->arena_spill, runner->compiled->plan.disk_bytes, err));
         cdo_bind(runner);
     }
     engine->started = true;
@@ -152,19 +178,24 @@ static void carry_over(const cdo_runner *runner, const cdo_compiled *fresh, char
     }
 }
 
+/* The arena keeps its size while that serves, and is mapped anew to grow or to give way. */
 static cdo_status adopt_plan(cdo_runner *runner, cdo_compiled *fresh, cdo_error *err)
 {
     cdo_engine *engine = runner->engine;
-    int64_t growth = cdo_max(fresh->plan.arena_bytes - engine->arena.bytes, 0);
-    if (growth > 0 || fresh->pinned_bytes > runner->pinned_memory.bytes)
-        CDO_TRY(cdo_engine_check_room(engine, cdo_size_add(growth, fresh->pinned_bytes), err));
+    int64_t wanted = fresh->plan.arena_bytes;
+    for (const cdo_runner *other = engine->runners; other; other = other->next)
+        if (other != runner)
+            wanted = cdo_max(wanted, other->compiled->plan.arena_bytes);
+    int64_t room = cdo_budget_room(engine) + runner->compiled->pinned_bytes - fresh->pinned_bytes;
+    bool remaps = wanted > engine->arena.bytes || engine->arena.bytes > room;
+    CDO_TRY(reserve_disk(engine, &engine->arena_spill, fresh->plan.disk_bytes, err));
     cdo_pages pinned, arena = {0};
     CDO_TRY(cdo_pages_map(&pinned, fresh->pinned_bytes, err));
-    if (growth > 0 && cdo_pages_map(&arena, fresh->plan.arena_bytes, err) != CDO_OK) {
+    if (remaps && cdo_pages_map(&arena, wanted, err) != CDO_OK) {
         cdo_pages_unmap(&pinned);
         return CDO_NO_MEMORY;
     }
-    if (growth > 0) {
+    if (remaps) {
         cdo_pages_unmap(&engine->arena);
         engine->arena = arena;
     }
@@ -180,7 +211,7 @@ cdo_status cdo_engine_replan(cdo_runner *runner, cdo_error *err)
     cdo_compiled *fresh;
     runner->stale = true;
     CDO_TRY(cdo_net_reshape(runner->net, err));
-    CDO_TRY(cdo_compile(runner, &fresh, err));
+    CDO_TRY(cdo_budget_refit(runner, &fresh, err));
     cdo_status status = engine->started ? adopt_plan(runner, fresh, err) : CDO_OK;
     cdo_compiled_destroy(status == CDO_OK ? runner->compiled : fresh);
     CDO_TRY(status);

@@ -1,10 +1,12 @@
 /* Adding up what an engine will take, before it takes it. */
 #include "train/runner.h"
 
-#include "base/system.h"
-
 /* Code, libraries, the main stack and the C library's heap, as measured on small nets. */
 enum { PROGRAM_BYTES = 8 << 20 };
+/* A layer's share of the parsed text, the graph and the plans that a search holds at once. */
+enum { LAYER_TABLE_BYTES = 32 << 10 };
+
+enum { SMALLEST_SPILLED_BYTES = 16 << 10 };
 
 static bool takes_gradient(const cdo_runner *runner, const cdo_param *param)
 {
@@ -24,22 +26,31 @@ static bool has_param(const cdo_net *net, const cdo_param *param)
     return false;
 }
 
-typedef struct cursor {
-    char *base;
-    int64_t used;
-} cursor;
-
-static void take(cursor *c, const cdo_param *param, float **pointer, int64_t *total)
+bool cdo_engine_trains(const cdo_engine *engine, const cdo_param *param)
 {
-    int64_t bytes = cdo_round_up(cdo_shape_count(&param->shape) * 4, CDO_CACHE_LINE);
-    if (c->base)
-        *pointer = (float *)(c->base + c->used);
-    c->used = cdo_size_add(c->used, bytes);
-    *total = cdo_size_add(*total, bytes);
+    for (const cdo_runner *runner = engine->runners; runner; runner = runner->next)
+        if (runner->options.mode != CDO_FORWARD_ONLY && has_param(runner->net, param) &&
+            (param->lr_mult != 0 || takes_gradient(runner, param)))
+            return true;
+    return false;
+}
+
+static int64_t room_for(const cdo_param *param)
+{
+    return cdo_round_up(cdo_shape_count(&param->shape) * (int64_t)sizeof(float), CDO_CACHE_LINE);
+}
+
+static void take(const cdo_engine *engine, const cdo_param *param, float **pointer,
+                 cdo_memory_use *use, int64_t *part)
+{
+    if (engine->params.data)
+        *pointer =
+            (float *)(engine->params.data + use->weights + use->gradients + use->solver_state);
+    *part = cdo_size_add(*part, room_for(param));
 }
 
 /* The first runner that has a parameter provides for all that do. */
-static void lay_out(const cdo_engine *engine, const cdo_runner *first, cdo_param *param, cursor *c,
+static void lay_out(const cdo_engine *engine, const cdo_runner *first, cdo_param *param,
                     cdo_memory_use *use)
 {
     bool gradient = false, before_first = true;
@@ -54,32 +65,47 @@ static void lay_out(const cdo_engine *engine, const cdo_runner *first, cdo_param
         if (runner->options.mode != CDO_FORWARD_ONLY && param->lr_mult != 0)
             histories = (int)cdo_max(histories, runner->options.history_count);
     }
-    take(c, param, &param->data, &use->weights);
+    if (!param->streamed)
+        take(engine, param, &param->data, use, &use->weights);
     if (gradient)
-        take(c, param, &param->gradient, &use->gradients);
-    for (int i = 0; i < histories; i++)
-        take(c, param, &param->history[i], &use->solver_state);
+        take(engine, param, &param->gradient, use, &use->gradients);
+    for (int i = 0; i < histories; i++) {
+        if (engine->state_on_disk && room_for(param) >= SMALLEST_SPILLED_BYTES) {
+            param->spill = engine->state_spill;
+            param->history_offsets[i] = use->on_disk;
+            use->on_disk = cdo_size_add(use->on_disk, room_for(param));
+        } else {
+            take(engine, param, &param->history[i], use, &use->solver_state);
+        }
+    }
 }
 
-void cdo_engine_lay_out_params(const cdo_engine *engine, char *base, cdo_memory_use *use)
+void cdo_engine_lay_out_params(const cdo_engine *engine, cdo_memory_use *use)
 {
-    cursor c = {.base = base};
     for (const cdo_runner *runner = engine->runners; runner; runner = runner->next)
         for (int i = 0; i < runner->net->param_count; i++)
-            lay_out(engine, runner, runner->net->params[i], &c, use);
+            lay_out(engine, runner, runner->net->params[i], use);
 }
 
 cdo_memory_use cdo_engine_memory(const cdo_engine *engine)
 {
     cdo_memory_use use = {.program = PROGRAM_BYTES + (int64_t)cdo_threads_count(engine->threads) *
                                                          CDO_THREAD_STACK_BYTES};
-    cdo_engine_lay_out_params(engine, NULL, &use);
+    use.data = engine->caller_bytes;
+    cdo_engine_lay_out_params(engine, &use);
+    int64_t spilled = 0;
     for (const cdo_runner *runner = engine->runners; runner; runner = runner->next) {
-        use.arena = cdo_max(use.arena, runner->compiled->plan.arena_bytes);
+        if (runner->compiled->plan.arena_bytes > use.arena) {
+            use.arena = runner->compiled->plan.arena_bytes;
+            use.scratch = cdo_compiled_scratch_at_peak(runner->compiled);
+        }
+        spilled = cdo_max(spilled, runner->compiled->plan.disk_bytes);
+        use.program += (int64_t)runner->net->layer_count * LAYER_TABLE_BYTES;
         use.pinned = cdo_size_add(use.pinned, runner->compiled->pinned_bytes);
         for (int i = 0; i < runner->net->layer_count; i++)
             use.data = cdo_size_add(use.data, runner->net->layers[i].held_bytes);
     }
+    use.on_disk = cdo_size_add(use.on_disk, spilled);
     const int64_t parts[] = {use.weights, use.gradients, use.solver_state, use.arena,
                              use.pinned,  use.data,      use.program};
     for (int i = 0; i < CDO_COUNT_OF(parts); i++)
@@ -102,7 +128,7 @@ static charge charge_for(const cdo_layer *layer)
     return c;
 }
 
-static void name_largest_layers(const cdo_engine *engine, cdo_error *err)
+void cdo_engine_name_largest(const cdo_engine *engine, cdo_error *err)
 {
     charge largest[3] = {{0}};
     for (const cdo_runner *runner = engine->runners; runner; runner = runner->next)
@@ -119,17 +145,4 @@ static void name_largest_layers(const cdo_engine *engine, cdo_error *err)
         cdo_error_append(err, "\n  %s:%d: layer \"%s\": %s of weights, %s of output",
                          c->layer->proto.place.file, c->layer->proto.place.line, c->layer->name,
                          cdo_bytes_text(c->weights).text, cdo_bytes_text(c->tops).text);
-}
-
-cdo_status cdo_engine_check_room(const cdo_engine *engine, int64_t bytes, cdo_error *err)
-{
-    int64_t available = cdo_available_memory();
-    if (bytes <= available)
-        return CDO_OK;
-    (void)cdo_refuse(err,
-                     "the net needs %s of memory (%" PRId64 " bytes), but %s is available; make "
-                     "the batch, the images or the layers smaller. The largest layers are:",
-                     cdo_bytes_text(bytes).text, bytes, cdo_bytes_text(available).text);
-    name_largest_layers(engine, err);
-    return CDO_BAD_INPUT;
 }

@@ -25,9 +25,26 @@ static selection backward_steps(const cdo_runner *runner)
 static void charge(cdo_runner *runner, const cdo_bound_step *bound, double seconds)
 {
     const cdo_step *step = bound->step;
-    bool forward = step->kind == CDO_STEP_FORWARD || step->kind == CDO_STEP_LOSS;
+    bool forward = !step->backward && !bound->call.repeat;
     cdo_layer_cost *cost = &runner->costs[step->layer->index];
-    *(forward && !bound->call.repeat ? &cost->forward_seconds : &cost->backward_seconds) += seconds;
+    *(forward ? &cost->forward_seconds : &cost->backward_seconds) += seconds;
+}
+
+/* The step to run after this one, and its part of the batch. */
+static int next_step(const cdo_compiled *c, int at, int *loop, cdo_span *part)
+{
+    const cdo_bound_step *bound = &c->steps[at];
+    bool runs = bound->slot->kind == CDO_SLOT_RUN;
+    if (runs && bound->step->kind == CDO_STEP_LOOP)
+        *loop = at;
+    else if (!runs || bound->step->kind != CDO_STEP_END_LOOP)
+        return at + 1;
+    if (part->end == c->graph.batch) {
+        *part = (cdo_span){0};
+        return at + 1;
+    }
+    *part = (cdo_span){part->end, cdo_min(part->end + c->graph.part_samples, c->graph.batch)};
+    return *loop + 1;
 }
 
 static cdo_status run_steps(cdo_runner *runner, selection steps, cdo_pass *pass, cdo_error *err)
@@ -35,10 +52,14 @@ static cdo_status run_steps(cdo_runner *runner, selection steps, cdo_pass *pass,
     assert(runner->engine->started && !runner->stale);
     cdo_status status = CDO_OK;
     uint64_t mode = cdo_denormals_flush();
-    for (int i = steps.begin; i < steps.end && status == CDO_OK && !pass->first_ruined; i++) {
-        cdo_bound_step *bound = &runner->compiled->steps[i];
+    const cdo_compiled *c = runner->compiled;
+    for (int i = steps.begin, loop = 0; i < steps.end && status == CDO_OK && !pass->first_ruined;
+         i = next_step(c, i, &loop, &pass->part)) {
+        cdo_bound_step *bound = &c->steps[i];
         int layer = bound->step->layer->index;
-        if (layer < steps.first_layer || layer > steps.last_layer)
+        bool early =
+            i < c->forward_count && bound->step->backward && bound->slot->kind == CDO_SLOT_RUN;
+        if (layer < steps.first_layer || layer > steps.last_layer || (early && !pass->learns))
             continue;
         double start = runner->timing ? cdo_seconds() : 0;
         status = cdo_step_run(runner, bound, pass, err);
@@ -66,14 +87,24 @@ cdo_status cdo_runner_follow_sources(cdo_runner *runner, int64_t pass, cdo_error
     return status;
 }
 
-cdo_status cdo_runner_forward(cdo_runner *runner, double *loss, cdo_error *err)
+static cdo_status start_pass(cdo_runner *runner, cdo_pass pass, double *loss, cdo_error *err)
 {
     CDO_TRY(cdo_runner_follow_sources(runner, runner->pass, err));
-    cdo_pass pass = {.index = runner->pass++};
+    pass.index = runner->pass++;
     CDO_TRY(run_steps(runner, forward_steps(runner), &pass, err));
     if (loss)
         *loss = pass.loss;
     return CDO_OK;
+}
+
+cdo_status cdo_runner_forward(cdo_runner *runner, double *loss, cdo_error *err)
+{
+    return start_pass(runner, (cdo_pass){0}, loss, err);
+}
+
+cdo_status cdo_runner_learn(cdo_runner *runner, bool accumulate, double *loss, cdo_error *err)
+{
+    return start_pass(runner, (cdo_pass){.learns = true, .accumulate = accumulate}, loss, err);
 }
 
 cdo_status cdo_runner_backward(cdo_runner *runner, bool accumulate, cdo_error *err)
@@ -94,7 +125,7 @@ cdo_status cdo_runner_update(cdo_runner *runner, const cdo_update_rule *rule,
         if (net->params[i]->lr_mult != 0)
             cdo_step_update(runner->engine, net->params[i], net->params[i]->gradient, &pass);
     *diverged = pass.diverged;
-    return CDO_OK;
+    return cdo_spill_check(runner->engine->state_spill, err);
 }
 
 typedef struct norm_job {

@@ -4,20 +4,25 @@
 
 #include "graph/program.h"
 #include "plan/plan.h"
-#include "train/engine.h"
+#include "train/budget.h"
 
 /* One slot of the plan, with its addresses. */
 typedef struct cdo_bound_step {
+    const cdo_slot *slot;
     const cdo_step *step;
-    cdo_tensor *tensors; /* by operand */
+    char **starts;       /* by operand: where it lies for the first sample */
+    cdo_tensor *tensors; /* by operand, for the part in hand */
     cdo_call call;
+    double merged; /* a loss's total over the parts so far */
 } cdo_bound_step;
 
 /* All that follows from a net's shapes, and is made anew when they change. */
 typedef struct cdo_compiled {
     cdo_pool pool;
+    cdo_plan_choice choice;
     cdo_op_graph graph;
     cdo_program program;
+    cdo_problem problem;
     cdo_plan plan;
     int64_t *pinned_offsets; /* by buffer */
     int64_t pinned_bytes;
@@ -36,6 +41,7 @@ struct cdo_runner {
     bool *pinned, *gradient_pinned; /* by blob */
 
     cdo_compiled *compiled;
+    double free_cost; /* of the plan with no budget */
     cdo_pages pinned_memory;
     bool stale; /* the net's shapes are no longer those that were compiled */
     int64_t pass;
@@ -50,21 +56,53 @@ struct cdo_engine {
     const cdo_log *log;
     cdo_runner *runners;
     cdo_pages params, arena;
-    bool started;
+    bool fitted, started;
+
+    int64_t budget_bytes, caller_bytes;
+    bool budget_given;
+    const char *spill_folder;
+    int way; /* how budget.c settled parameters and history */
+    bool state_on_disk;
+    cdo_spill *state_spill, *arena_spill;
 };
 
-/* compile.c: takes the runner's net through the graph passes and the planner. */
-cdo_status cdo_compile(const cdo_runner *runner, cdo_compiled **compiled, cdo_error *err);
+/* Moving a byte to or from disk, in the units of cdo_cost. The page cache usually stands between.
+ */
+#define CDO_DISK_COST 1e-9
+
+/* compile.c: takes the runner's net through the graph passes, as far as the planner's problem. */
+cdo_status cdo_compile(const cdo_runner *runner, cdo_plan_choice choice, cdo_compiled **compiled,
+                       cdo_error *err);
+/* Once it has its plan: proves that, and makes room for binding. */
+cdo_status cdo_compiled_finish(cdo_compiled *compiled, cdo_error *err);
 void cdo_compiled_destroy(cdo_compiled *compiled);
-/* Gives every step its addresses, once the engine's and the runner's memory exist. */
+
+/* search.c: the cheapest plan whose arena is within `room_bytes`; NULL if none is found. */
+cdo_status cdo_search_cheapest(const cdo_runner *runner, int64_t room_bytes, cdo_compiled **found,
+                               cdo_error *err);
+/* The plan with the smallest arena. cdo_search_cheapest succeeds with any room that it fits. */
+cdo_status cdo_search_smallest(const cdo_runner *runner, cdo_compiled **found, cdo_error *err);
+
+/* bind.c: gives every step its addresses, once the engine's and the runner's memory exist. */
 void cdo_bind(cdo_runner *runner);
 
-/* engine.c: compiles again after the net's shapes changed, and grows the arena if need be. */
+/* budget.c: the cheapest plan for a net whose shapes have changed, in the room that is left. */
+cdo_status cdo_budget_refit(const cdo_runner *runner, cdo_compiled **found, cdo_error *err);
+/* What the budget leaves for the arena, with the runners' present plans. */
+int64_t cdo_budget_room(const cdo_engine *engine);
+
+/* engine.c: compiles again after the net's shapes changed, and resizes the arena if need be. */
 cdo_status cdo_engine_replan(cdo_runner *runner, cdo_error *err);
 
-/* footprint.c: refuses a plan that needs `bytes` more than the process can get. */
-cdo_status cdo_engine_check_room(const cdo_engine *engine, int64_t bytes, cdo_error *err);
-/* Lays parameters, gradients and history out from `base`, or with NULL only counts their bytes. */
-void cdo_engine_lay_out_params(const cdo_engine *engine, char *base, cdo_memory_use *use);
+/* footprint.c: lays parameters, gradients and history out in the engine's memory and spill file, or
+ * before it has started only counts their bytes. */
+void cdo_engine_lay_out_params(const cdo_engine *engine, cdo_memory_use *use);
+/* Whether any runner's updates or gradients touch the parameter. */
+bool cdo_engine_trains(const cdo_engine *engine, const cdo_param *param);
+/* Adds a line for each of the largest layers to a message. */
+void cdo_engine_name_largest(const cdo_engine *engine, cdo_error *err);
+
+/* timeline.c: the scratch in the arena at its fullest. */
+int64_t cdo_compiled_scratch_at_peak(const cdo_compiled *compiled);
 
 #endif

@@ -22,7 +22,7 @@ static void fence(const cdo_runner *runner, const cdo_bound_step *bound, bool en
         if (operand->buffer < 0)
             continue;
         const cdo_buffer *buffer = &runner->compiled->program.buffers[operand->buffer];
-        char *start = (char *)bound->tensors[i].data - operand->offset_bytes;
+        char *start = bound->starts[i] - operand->offset_bytes;
         ASAN_UNPOISON_MEMORY_REGION(start, (size_t)buffer->bytes);
         if (buffer->role == CDO_SCRATCH)
             memset(start, 0xff, (size_t)buffer->bytes);
@@ -155,9 +155,11 @@ static void run_backward(const cdo_compiled *c, cdo_bound_step *bound, cdo_pass 
     const cdo_step *step = bound->step;
     cdo_call *call = &bound->call;
     const cdo_operand *dw = step->operands + (call->dw - bound->tensors);
-    for (int i = 0; i < call->param_count; i++)
-        if (dw[i].buffer >= 0 && c->program.buffers[dw[i].buffer].role == CDO_KEPT_GRADIENT)
-            call->dw[i].accumulate = dw[i].tensor.accumulate || pass->accumulate;
+    for (int i = 0; i < call->param_count; i++) {
+        bool kept = dw[i].buffer >= 0 && c->program.buffers[dw[i].buffer].role == CDO_KEPT_GRADIENT;
+        call->dw[i].accumulate =
+            dw[i].tensor.accumulate || pass->part.begin > 0 || (kept && pass->accumulate);
+    }
     cdo_update update;
     if (step->param)
         start_update(call->update = &update, step->param, pass);
@@ -175,12 +177,75 @@ static double sum_of(const cdo_tensor *tensor)
     return sum;
 }
 
+static void take_part(cdo_bound_step *bound, cdo_span part)
+{
+    bound->call.first_sample = part.begin;
+    for (int i = 0; i < bound->step->operand_count; i++) {
+        const cdo_operand *operand = &bound->step->operands[i];
+        if (operand->in_parts)
+            bound->tensors[i].shape.dim[0] = part.end - part.begin;
+        if (operand->sample_bytes)
+            bound->tensors[i].data =
+                (float *)(bound->starts[i] + part.begin * operand->sample_bytes);
+    }
+}
+
+/* A loss divides each part by that part's own divisor. Its share of the batch's divisor mends that.
+ */
+static cdo_status find_share(const cdo_compiled *c, const cdo_bound_step *bound, cdo_span part,
+                             double *share, cdo_error *err)
+{
+    const cdo_layer *layer = bound->step->layer;
+    double own = (double)(part.end - part.begin), whole = (double)c->graph.batch;
+    if (layer->operation.kind == CDO_OP_SOFTMAX_LOSS) {
+        const cdo_softmax_loss *loss = &layer->operation.softmax_loss;
+        cdo_shape scores = layer->in[0];
+        CDO_TRY(loss->check_labels(layer, &scores, (const float *)bound->starts[1], &whole, err));
+        scores.dim[0] = part.end - part.begin;
+        CDO_TRY(loss->check_labels(layer, &scores, bound->tensors[1].data, &own, err));
+    }
+    *share = own / whole;
+    return CDO_OK;
+}
+
+static cdo_status run_share_step(const cdo_compiled *c, cdo_bound_step *bound, cdo_span part,
+                                 cdo_error *err)
+{
+    double share;
+    CDO_TRY(find_share(c, bound, part, &share, err));
+    float *value = bound->tensors[0].data;
+    if (bound->step->kind == CDO_STEP_MERGE) {
+        bound->merged = (part.begin > 0 ? bound->merged : 0) + share * *value;
+        *value = (float)bound->merged;
+    } else {
+        *value = (float)(share * bound->step->weight);
+    }
+    return CDO_OK;
+}
+
+static cdo_status move_buffer(const cdo_runner *runner, const cdo_slot *slot, cdo_error *err)
+{
+    const cdo_compiled *c = runner->compiled;
+    cdo_spill *spill = runner->engine->arena_spill;
+    char *memory = runner->engine->arena.data + slot->offsets[0];
+    int64_t offset = c->plan.disk_offsets[slot->buffer],
+            bytes = c->program.buffers[slot->buffer].bytes;
+    if (slot->kind == CDO_SLOT_STORE)
+        cdo_spill_write(spill, offset, memory, bytes);
+    else
+        cdo_spill_read(spill, offset, memory, bytes);
+    return cdo_spill_check(spill, err);
+}
+
 cdo_status cdo_step_run(cdo_runner *runner, cdo_bound_step *bound, cdo_pass *pass, cdo_error *err)
 {
     const cdo_step *step = bound->step;
     cdo_compiled *c = runner->compiled;
+    if (bound->slot->kind != CDO_SLOT_RUN)
+        return move_buffer(runner, bound->slot, err);
     if (is_dynamic(c, step))
         CDO_TRY(follow_shapes(c, bound, err));
+    take_part(bound, pass->part);
     bound->call.pass = pass->index;
     bound->call.random =
         cdo_random_fork(cdo_random_fork_name(step->layer->random, "pass"), (uint64_t)pass->index);
@@ -201,6 +266,16 @@ cdo_status cdo_step_run(cdo_runner *runner, cdo_bound_step *bound, cdo_pass *pas
         break;
     case CDO_STEP_UPDATE:
         cdo_step_update(runner->engine, step->param, bound->tensors[1].data, pass);
+        break;
+    case CDO_STEP_FETCH:
+        status = step->param->fetch(step->param->source, bound->tensors->data, err);
+        break;
+    case CDO_STEP_MERGE:
+    case CDO_STEP_SEED_SHARE:
+        status = run_share_step(c, bound, pass->part, err);
+        break;
+    case CDO_STEP_LOOP:
+    case CDO_STEP_END_LOOP:
         break;
     }
     fence(runner, bound, false);

@@ -7,8 +7,10 @@
 /* What a run of steps is given, and what it finds. */
 typedef struct cdo_pass {
     int64_t index;
+    bool learns;     /* in a joint loop, backward steps run too */
     bool accumulate; /* kept gradients add to those of the pass before */
     const cdo_update_rule *rule;
+    cdo_span part; /* the samples in hand, in a loop */
     double loss;
     const cdo_param *diverged;
     /* If `watch` is set, the run ends at the first layer whose output is not finite. */

@@ -1,0 +1,319 @@
+/* Deciding what to recompute and what to move to disk.
+ *
+ * The tasks are walked in order with a simulated memory. When it is full, buffers that nothing will
+ * need are dropped, and then the one that is cheapest to do without for the room and time it frees.
+ * A task that finds an input missing loads it, or runs its makers again, and theirs if need be.
+ * This is dynamic tensor rematerialisation (Kirisame et al., 2021), done ahead of time, when every
+ * next use is known. Holding a buffer costs nothing until memory is full: its real lifetime is
+ * worked out afterwards from the slots alone.
+ *
+ * Throughout, every absent buffer that will be needed can be restored from what is present. */
+#include "plan/families.h"
+
+#include <math.h>
+
+/* A plan that runs this many times the tasks is thrashing, and is given up. */
+enum { MOST_RUNS_PER_TASK = 8, MOST_DEPTH = 2000 };
+
+typedef struct buffer_state {
+    bool resident, on_disk;
+    int locks;
+    int uses_done;
+    int last_slot; /* that touched it */
+    /* Found by `survey`. */
+    int need;     /* the next task that needs it, itself or to restore another */
+    double above; /* the longest run of recomputation that waits on it */
+} buffer_state;
+
+typedef struct family_state {
+    bool running;
+    /* Found by `survey`. */
+    int deadline;
+    double below; /* the longest run of recomputation that ends with it */
+} family_state;
+
+typedef struct store {
+    int buffer, after_slot;
+} store;
+
+typedef struct scheduler {
+    const cdo_problem *problem;
+    cdo_families families;
+    int64_t limit, used;
+    cdo_foresight foresight;
+    buffer_state *buffers;
+    family_state *states;
+    int now, families_done, depth;
+    bool failed;
+
+    cdo_slot *slots;
+    store *stores;
+    int slot_count, store_count;
+    double cost;
+    cdo_pool pool;
+    cdo_error *err;
+} scheduler;
+
+static int next_use(const scheduler *s, int buffer)
+{
+    const cdo_indices *uses = &s->families.uses[buffer];
+    int done = s->buffers[buffer].uses_done;
+    return done < uses->count ? uses->items[done] : CDO_NEVER;
+}
+
+static void set_resident(scheduler *s, int buffer, bool resident)
+{
+    if (s->buffers[buffer].resident != resident)
+        s->used += (resident ? 1 : -1) * cdo_room_for(s->problem, buffer);
+    s->buffers[buffer].resident = resident;
+}
+
+static bool must_recompute(const scheduler *s, int buffer)
+{
+    return !s->buffers[buffer].resident && !s->buffers[buffer].on_disk;
+}
+
+/* Passes needs back from absent buffers to those that they are made from. */
+static void survey_needs(scheduler *s)
+{
+    for (int i = 0; i < s->problem->buffer_count; i++) {
+        bool awaited = s->buffers[i].locks > 0 && !s->buffers[i].resident;
+        s->buffers[i].need = awaited ? s->now : next_use(s, i);
+        s->buffers[i].above = 0;
+    }
+    for (int f = s->families_done - 1; f >= 0; f--) {
+        const cdo_family *family = &s->families.items[f];
+        int due = s->states[f].running ? s->now : CDO_NEVER;
+        double above = 0;
+        for (int i = 0; family->deadline >= 0 && i < family->outputs.count; i++) {
+            const buffer_state *output = &s->buffers[family->outputs.items[i]];
+            if (must_recompute(s, family->outputs.items[i]) && output->need != CDO_NEVER) {
+                due = (int)cdo_min(due, output->need);
+                above = fmax(above, output->above);
+            }
+        }
+        for (int i = 0; due != CDO_NEVER && i < family->inputs.count; i++) {
+            buffer_state *input = &s->buffers[family->inputs.items[i]];
+            input->need = (int)cdo_min(input->need, due);
+            input->above = fmax(input->above, above + family->cost);
+        }
+    }
+}
+
+/* Finds until when, and at what cost, each family could run again as things stand. */
+static void survey_makers(scheduler *s)
+{
+    for (int f = 0; f < s->families_done; f++) {
+        const cdo_family *family = &s->families.items[f];
+        family_state *state = &s->states[f];
+        state->deadline = family->deadline;
+        state->below = 0;
+        for (int i = 0; state->deadline >= 0 && i < family->inputs.count; i++) {
+            int input = family->inputs.items[i];
+            if (!must_recompute(s, input))
+                continue;
+            const family_state *maker = &s->states[s->families.of_buffer[input]];
+            state->deadline = (int)cdo_min(state->deadline, maker->deadline);
+            state->below = fmax(state->below, maker->below);
+        }
+        state->below += family->cost;
+    }
+}
+
+/* What it would cost to get the buffer back, and whether from disk. */
+static double price_of(const scheduler *s, int buffer, bool *by_disk)
+{
+    const buffer_state *b = &s->buffers[buffer];
+    int f = s->families.of_buffer[buffer];
+    double recompute = INFINITY, disk = INFINITY;
+    if (f < s->families_done && b->need <= s->states[f].deadline)
+        recompute = s->states[f].below + b->above;
+    if (s->problem->disk_cost > 0)
+        disk =
+            s->problem->disk_cost * (double)cdo_room_for(s->problem, buffer) * (b->on_disk ? 1 : 2);
+    *by_disk = b->on_disk || disk < recompute;
+    return *by_disk ? disk : recompute;
+}
+
+static cdo_status evict_one(scheduler *s)
+{
+    survey_makers(s);
+    int victim = -1;
+    bool to_disk = false;
+    double least = INFINITY;
+    for (int i = 0; i < s->problem->buffer_count; i++) {
+        const buffer_state *b = &s->buffers[i];
+        if (!b->resident || b->locks > 0)
+            continue;
+        double absence = b->need - s->now + 0.01;
+        double weight = s->foresight == CDO_FULL_FORESIGHT   ? absence
+                        : s->foresight == CDO_SOME_FORESIGHT ? sqrt(absence)
+                                                             : fmin(absence, 1);
+        bool by_disk;
+        double score = price_of(s, i, &by_disk) / ((double)cdo_room_for(s->problem, i) * weight);
+        if (score < least) {
+            least = score;
+            victim = i;
+            to_disk = by_disk;
+        }
+    }
+    s->failed = victim < 0;
+    if (s->failed)
+        return CDO_OK;
+    set_resident(s, victim, false);
+    if (to_disk && !s->buffers[victim].on_disk) {
+        CDO_TRY(CDO_GROW(&s->pool, s->stores, s->store_count, s->err));
+        s->stores[s->store_count++] = (store){victim, s->buffers[victim].last_slot};
+        s->buffers[victim].on_disk = true;
+        s->cost += s->problem->disk_cost * (double)cdo_room_for(s->problem, victim);
+    }
+    return CDO_OK;
+}
+
+/* `replaceable` is an input that the running task may overwrite if nothing else needs it, or -1. */
+static cdo_status make_room(scheduler *s, int replaceable)
+{
+    while (s->used > s->limit && !s->failed) {
+        survey_needs(s);
+        for (int i = 0; i < s->problem->buffer_count; i++) {
+            const buffer_state *b = &s->buffers[i];
+            if (b->resident && b->need == CDO_NEVER && b->locks == (i == replaceable))
+                set_resident(s, i, false);
+        }
+        if (s->used > s->limit)
+            CDO_TRY(evict_one(s));
+    }
+    return CDO_OK;
+}
+
+static cdo_status add_slot(scheduler *s, cdo_slot slot, double cost)
+{
+    CDO_TRY(CDO_GROW(&s->pool, s->slots, s->slot_count, s->err));
+    s->slots[s->slot_count++] = slot;
+    s->cost += cost;
+    s->failed |= s->slot_count > MOST_RUNS_PER_TASK * s->problem->task_count;
+    return CDO_OK;
+}
+
+static cdo_status run_task(scheduler *s, int index, bool repeat);
+
+static cdo_status load(scheduler *s, int buffer)
+{
+    set_resident(s, buffer, true);
+    s->buffers[buffer].locks++;
+    CDO_TRY(make_room(s, -1));
+    s->buffers[buffer].locks--;
+    s->buffers[buffer].last_slot = s->slot_count;
+    return add_slot(s, (cdo_slot){.kind = CDO_SLOT_LOAD, .task = s->now, .buffer = buffer},
+                    s->problem->disk_cost * (double)cdo_room_for(s->problem, buffer));
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_DEPTH */
+static cdo_status restore(scheduler *s, int buffer)
+{
+    if (s->buffers[buffer].on_disk)
+        return load(s, buffer);
+    int f = s->families.of_buffer[buffer];
+    const cdo_family *family = &s->families.items[f];
+    s->failed |= f >= s->families_done || s->now > family->deadline || s->states[f].running ||
+                 s->depth >= MOST_DEPTH;
+    s->depth++;
+    for (int i = 0; i < family->outputs.count; i++) {
+        set_resident(s, family->outputs.items[i], false);
+        s->buffers[family->outputs.items[i]].locks++;
+    }
+    for (int i = 0; i < family->tasks.count && !s->failed; i++) {
+        s->states[f].running = i + 1 < family->tasks.count;
+        CDO_TRY(run_task(s, family->tasks.items[i], true));
+    }
+    for (int i = 0; i < family->outputs.count; i++)
+        s->buffers[family->outputs.items[i]].locks--;
+    s->depth--;
+    return CDO_OK;
+}
+
+static void lock_all(scheduler *s, const cdo_task *task, int change)
+{
+    for (const cdo_access *a = task->accesses; a < task->accesses + task->access_count; a++)
+        if (cdo_in_arena(s->problem, a->buffer))
+            s->buffers[a->buffer].locks += change;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static cdo_status run_task(scheduler *s, int index, bool repeat)
+{
+    const cdo_task *task = &s->problem->tasks[index];
+    const cdo_access *end = task->accesses + task->access_count;
+    lock_all(s, task, 1);
+    for (const cdo_access *a = task->accesses; a < end && !s->failed; a++)
+        if (cdo_in_arena(s->problem, a->buffer) && !s->buffers[a->buffer].resident &&
+            s->families.uses[a->buffer].items[0] != index)
+            CDO_TRY(restore(s, a->buffer));
+
+    int replaceable = -1;
+    for (const cdo_access *a = task->accesses; a < end; a++) {
+        if (!cdo_in_arena(s->problem, a->buffer))
+            continue;
+        buffer_state *b = &s->buffers[a->buffer];
+        set_resident(s, a->buffer, true);
+        b->on_disk &= repeat || !a->writes;
+        b->uses_done += !repeat && next_use(s, a->buffer) == index;
+        if (a->may_replace >= 0 && s->families.uses[a->buffer].items[0] == index)
+            replaceable = task->accesses[a->may_replace].buffer;
+    }
+    CDO_TRY(make_room(s, replaceable));
+    for (const cdo_access *a = task->accesses; a < end; a++)
+        if (cdo_in_arena(s->problem, a->buffer))
+            s->buffers[a->buffer].last_slot = s->slot_count;
+    lock_all(s, task, task->opens_loop ? 0 : task->closes_loop ? -2 : -1);
+    return add_slot(s, (cdo_slot){.task = index, .repeat = repeat}, task->cost);
+}
+
+/* Each store goes just after the last slot that touched its buffer, which frees it soonest. */
+static cdo_status finish(const scheduler *s, cdo_pool *pool, cdo_plan *plan)
+{
+    CDO_TRY(CDO_NEW(pool, plan->slots, s->slot_count + s->store_count, s->err));
+    CDO_TRY(
+        CDO_NEW(pool, plan->disk_offsets, s->store_count ? s->problem->buffer_count : 0, s->err));
+    for (int i = 0; i < s->store_count; i++)
+        plan->disk_offsets[s->stores[i].buffer] = -1;
+    for (int at = 0; at < s->slot_count; at++) {
+        plan->slots[plan->slot_count++] = s->slots[at];
+        for (const store *st = s->stores; st < s->stores + s->store_count; st++) {
+            if (st->after_slot != at)
+                continue;
+            plan->slots[plan->slot_count++] =
+                (cdo_slot){.kind = CDO_SLOT_STORE, .task = s->slots[at].task, .buffer = st->buffer};
+            if (plan->disk_offsets[st->buffer] < 0) {
+                plan->disk_offsets[st->buffer] = plan->disk_bytes;
+                plan->disk_bytes += cdo_room_for(s->problem, st->buffer);
+            }
+        }
+    }
+    plan->cost = s->cost;
+    return CDO_OK;
+}
+
+static cdo_status schedule(scheduler *s, cdo_pool *pool, cdo_plan *plan)
+{
+    CDO_TRY(cdo_families_find(s->problem, &s->pool, &s->families, s->err));
+    CDO_TRY(CDO_NEW(&s->pool, s->buffers, s->problem->buffer_count, s->err));
+    CDO_TRY(CDO_NEW(&s->pool, s->states, s->families.count, s->err));
+    for (; s->now < s->problem->task_count && !s->failed; s->now++) {
+        CDO_TRY(run_task(s, s->now, false));
+        const cdo_indices *kin = &s->families.items[s->families.of_task[s->now]].tasks;
+        s->families_done += kin->items[kin->count - 1] == s->now;
+    }
+    return s->failed ? CDO_OK : finish(s, pool, plan);
+}
+
+cdo_status cdo_plan_schedule(const cdo_problem *problem, int64_t limit_bytes,
+                             cdo_foresight foresight, cdo_pool *pool, cdo_plan *plan,
+                             cdo_error *err)
+{
+    *plan = (cdo_plan){0};
+    scheduler s = {.problem = problem, .limit = limit_bytes, .foresight = foresight, .err = err};
+    cdo_status status = schedule(&s, pool, plan);
+    cdo_pool_release(&s.pool);
+    return status;
+}

@@ -1,0 +1,234 @@
+/* Fitting a whole engine. Parameters and history are settled first, in one of a few ways; what is
+ * left is the room for the arena, which every net must fit by itself. */
+#include "train/runner.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Bits of a way. */
+enum { STREAM_FROZEN = 1, STATE_ON_DISK = 2, WAYS = 4 };
+
+enum { SMALLEST_STREAMED_BYTES = 64 << 10 };
+
+static bool can_stream(const cdo_engine *engine, const cdo_param *param)
+{
+    return param->fetch && !param->statistic && !cdo_engine_trains(engine, param) &&
+           cdo_shape_count(&param->shape) * (int64_t)sizeof(float) >= SMALLEST_STREAMED_BYTES;
+}
+
+/* Returns whether each of the way's steps saves anything. */
+static bool take_way(cdo_engine *engine, int way)
+{
+    bool streams = false, pinned = false;
+    for (const cdo_runner *runner = engine->runners; runner; runner = runner->next)
+        pinned |= runner->options.pin_all;
+    for (const cdo_runner *runner = engine->runners; runner; runner = runner->next)
+        for (int i = 0; i < runner->net->param_count; i++) {
+            cdo_param *param = runner->net->params[i];
+            param->streamed = (way & STREAM_FROZEN) && !pinned && can_stream(engine, param);
+            streams |= param->streamed;
+        }
+    engine->state_on_disk = (way & STATE_ON_DISK) && engine->spill_folder;
+    cdo_memory_use use = {0};
+    cdo_engine_lay_out_params(engine, &use);
+    return (streams || !(way & STREAM_FROZEN)) && (use.on_disk > 0 || !(way & STATE_ON_DISK));
+}
+
+static int64_t bytes_beside_arena(const cdo_engine *engine)
+{
+    cdo_memory_use use = cdo_engine_memory(engine);
+    const int64_t parts[] = {use.weights, use.gradients, use.solver_state,
+                             use.pinned,  use.data,      use.program};
+    int64_t bytes = 0;
+    for (int i = 0; i < CDO_COUNT_OF(parts); i++)
+        bytes = cdo_size_add(bytes, parts[i]);
+    return bytes;
+}
+
+int64_t cdo_budget_room(const cdo_engine *engine)
+{
+    return engine->budget_bytes - bytes_beside_arena(engine);
+}
+
+/* Of reading and writing the history in each update. */
+static double state_cost(const cdo_engine *engine)
+{
+    cdo_memory_use use = {0};
+    cdo_engine_lay_out_params(engine, &use);
+    return 2 * CDO_DISK_COST * (double)use.on_disk;
+}
+
+/* Gives each runner its plan for this way. The cost is infinite if one has none. The first runner
+ * is the one that runs most, and the others count for little. */
+static cdo_status fit_way(cdo_engine *engine, double *cost, cdo_error *err)
+{
+    int64_t room = cdo_budget_room(engine);
+    *cost = state_cost(engine);
+    for (cdo_runner *runner = engine->runners; runner; runner = runner->next) {
+        cdo_compiled *found;
+        CDO_TRY(cdo_search_cheapest(runner, room, &found, err));
+        if (!found) {
+            *cost = INFINITY;
+            break;
+        }
+        cdo_compiled_destroy(runner->compiled);
+        runner->compiled = found;
+        *cost += found->plan.cost * (runner == engine->runners ? 1 : 0.05);
+    }
+    return CDO_OK;
+}
+
+static cdo_status least_for_way(const cdo_engine *engine, cdo_memory_use *use, cdo_error *err)
+{
+    *use = cdo_engine_memory(engine);
+    use->arena = 0;
+    for (const cdo_runner *runner = engine->runners; runner; runner = runner->next) {
+        cdo_compiled *found;
+        CDO_TRY(cdo_search_smallest(runner, &found, err));
+        use->arena = cdo_max(use->arena, found->plan.arena_bytes);
+        cdo_compiled_destroy(found);
+    }
+    use->total = cdo_size_add(bytes_beside_arena(engine), use->arena);
+    return CDO_OK;
+}
+
+static cdo_status find_least(cdo_engine *engine, cdo_memory_use *least, cdo_error *err)
+{
+    cdo_status status = CDO_OK;
+    for (int way = 0; way < WAYS && status == CDO_OK; way++) {
+        cdo_memory_use use;
+        if (!take_way(engine, way))
+            continue;
+        status = least_for_way(engine, &use, err);
+        if (way == 0 || use.total < least->total)
+            *least = use;
+    }
+    take_way(engine, engine->way);
+    return status;
+}
+
+cdo_status cdo_engine_minimum(cdo_engine *engine, int64_t *bytes, cdo_error *err)
+{
+    cdo_memory_use least = {0};
+    CDO_TRY(find_least(engine, &least, err));
+    *bytes = least.total;
+    return CDO_OK;
+}
+
+static cdo_status refuse(const cdo_engine *engine, const cdo_memory_use *least, cdo_error *err)
+{
+    int64_t mebibytes = cdo_ceil_div(least->total, 1 << 20);
+    (void)cdo_refuse(err, "the net needs at least %s of memory (%" PRId64 " bytes), but %s %s; ",
+                     cdo_bytes_text(least->total).text, least->total,
+                     engine->budget_given ? "--memory allows" : "all that is available is",
+                     cdo_bytes_text(engine->budget_bytes).text);
+    if (engine->budget_given)
+        cdo_error_append(err, "give --memory=%" PRId64 "M or more, ", mebibytes);
+    if (!engine->spill_folder && least->solver_state > least->total / 10)
+        cdo_error_append(err, "keep the solver's state on disk with --spill=DIR, ");
+    cdo_error_append(
+        err,
+        "%smake the images or the layers smaller.\nAt that minimum, weights take %s, gradients %s, "
+        "solver state %s, activations and scratch %s, data %s and the program %s. The largest "
+        "layers are:",
+        err->message[strlen(err->message) - 2] == ',' ? "or " : "",
+        cdo_bytes_text(least->weights).text, cdo_bytes_text(least->gradients).text,
+        cdo_bytes_text(least->solver_state).text,
+        cdo_bytes_text(cdo_size_add(least->arena, least->pinned)).text,
+        cdo_bytes_text(least->data).text, cdo_bytes_text(least->program).text);
+    cdo_engine_name_largest(engine, err);
+    return CDO_BAD_INPUT;
+}
+
+static bool free_plans_serve(const cdo_engine *engine)
+{
+    for (const cdo_runner *runner = engine->runners; runner; runner = runner->next) {
+        const cdo_plan_choice *wanted = &runner->options.preference;
+        if (runner->options.has_preference && (wanted->part_samples || wanted->lean))
+            return false;
+    }
+    return cdo_engine_memory(engine).total <= engine->budget_bytes;
+}
+
+cdo_status cdo_engine_fit(cdo_engine *engine, cdo_error *err)
+{
+    if (engine->fitted || free_plans_serve(engine)) {
+        engine->fitted = true;
+        return CDO_OK;
+    }
+    int last = 0;
+    double cheapest = INFINITY, cost;
+    for (int way = 0; way < WAYS; way++) {
+        if (!take_way(engine, way) || engine->runners->free_cost + state_cost(engine) >= cheapest)
+            continue;
+        CDO_TRY(fit_way(engine, &cost, err));
+        last = way;
+        if (cost < cheapest) {
+            cheapest = cost;
+            engine->way = way;
+        }
+    }
+    if (cheapest == INFINITY) {
+        cdo_memory_use least = {0};
+        CDO_TRY(find_least(engine, &least, err));
+        return refuse(engine, &least, err);
+    }
+    take_way(engine, engine->way);
+    if (last != engine->way)
+        CDO_TRY(fit_way(engine, &cost, err));
+    engine->fitted = true;
+    return CDO_OK;
+}
+
+cdo_status cdo_budget_refit(const cdo_runner *runner, cdo_compiled **found, cdo_error *err)
+{
+    const cdo_engine *engine = runner->engine;
+    CDO_TRY(cdo_compile(runner, (cdo_plan_choice){0}, found, err));
+    int64_t growth = (*found)->pinned_bytes - runner->compiled->pinned_bytes;
+    cdo_compiled_destroy(*found);
+    *found = NULL;
+    int64_t room = engine->fitted ? cdo_budget_room(engine) - growth : CDO_HUGE;
+    int64_t others = 0;
+    for (const cdo_runner *other = engine->runners; other; other = other->next)
+        others = other == runner ? others : cdo_max(others, other->compiled->plan.arena_bytes);
+    if (others <= room)
+        CDO_TRY(cdo_search_cheapest(runner, room, found, err));
+    if (*found)
+        return CDO_OK;
+
+    cdo_compiled *smallest;
+    CDO_TRY(cdo_search_smallest(runner, &smallest, err));
+    cdo_memory_use least = cdo_engine_memory(engine);
+    least.arena = cdo_max(smallest->plan.arena_bytes, others);
+    least.pinned += growth;
+    least.total = cdo_size_add(bytes_beside_arena(engine) + growth, least.arena);
+    cdo_compiled_destroy(smallest);
+    return refuse(engine, &least, err);
+}
+
+cdo_plan_summary cdo_runner_summary(const cdo_runner *runner)
+{
+    const cdo_compiled *c = runner->compiled;
+    bool updates = runner->options.mode != CDO_FORWARD_ONLY;
+    cdo_plan_summary summary = {
+        .choice = c->choice,
+        .batch = c->graph.batch,
+        .spilled_bytes = c->plan.disk_bytes,
+        .slowdown =
+            runner->free_cost > 0
+                ? (c->plan.cost + (updates ? state_cost(runner->engine) : 0)) / runner->free_cost
+                : 1};
+    for (const cdo_op *op = c->graph.ops; op < c->graph.ops + c->graph.op_count; op++)
+        if (op->stage == CDO_IN_PARTS) {
+            summary.first_split = summary.first_split ? summary.first_split : op->layers[0];
+            summary.last_split = &runner->net->layers[op->position];
+        }
+    for (const cdo_slot *slot = c->plan.slots; slot < c->plan.slots + c->plan.slot_count; slot++)
+        summary.recomputed_steps +=
+            slot->kind == CDO_SLOT_RUN && (slot->repeat || c->program.steps[slot->task].recomputes);
+    for (int i = 0; i < runner->net->param_count; i++)
+        if (runner->net->params[i]->streamed)
+            summary.streamed_bytes +=
+                cdo_shape_count(&runner->net->params[i]->shape) * (int64_t)sizeof(float);
+    return summary;
+}

@@ -1,0 +1,150 @@
+/* Finding one net's plan. Each choice of stretch, part size and kernels gives a program; the
+ * planner fits each by recomputation; the cost model picks among those that fit. */
+#include "train/runner.h"
+
+typedef struct search {
+    const cdo_runner *runner;
+    int64_t room_bytes; /* or -1 to look for the smallest */
+    cdo_compiled *best;
+    cdo_stretch stretches[CDO_MAX_STRETCHES];
+    int stretch_count;
+    int64_t batch;
+    cdo_error *err;
+} search;
+
+typedef enum outcome { TOO_LARGE, FITS_WITH_EFFORT, NO_GAIN_IN_LESS } outcome;
+
+static double plain_cost(const cdo_problem *problem)
+{
+    double cost = 0;
+    for (int i = 0; i < problem->task_count; i++)
+        cost += problem->tasks[i].cost;
+    return cost;
+}
+
+static cdo_status judge(const search *s, cdo_compiled *c, bool *better, outcome *result)
+{
+    const cdo_plan *best = s->best ? &s->best->plan : NULL;
+    if (s->room_bytes < 0) {
+        CDO_TRY(cdo_plan_make_smallest(&c->problem, best ? best->arena_bytes : CDO_HUGE, &c->pool,
+                                       &c->plan, s->err));
+        *better = !best || c->plan.arena_bytes < best->arena_bytes;
+        return CDO_OK;
+    }
+    *result = NO_GAIN_IN_LESS;
+    if (best && plain_cost(&c->problem) >= best->cost)
+        return CDO_OK;
+    CDO_TRY(cdo_plan_make(&c->problem, s->room_bytes, &c->pool, &c->plan, s->err));
+    if (c->plan.arena_bytes > s->room_bytes)
+        *result = TOO_LARGE;
+    else if (c->plan.slot_count > c->problem.task_count)
+        *result = FITS_WITH_EFFORT;
+    *better = *result != TOO_LARGE && (!best || c->plan.cost < best->cost);
+    return CDO_OK;
+}
+
+static cdo_status consider(search *s, cdo_plan_choice choice, outcome *result)
+{
+    cdo_compiled *c;
+    bool better = false;
+    CDO_TRY(cdo_compile(s->runner, choice, &c, s->err));
+    cdo_status status = CDO_OK;
+    if (s->stretch_count < 0)
+        status = cdo_ops_suggest_stretches(&c->graph, &c->pool, s->stretches, &s->stretch_count,
+                                           &s->batch, s->err);
+    if (status == CDO_OK)
+        status = judge(s, c, &better, result);
+    cdo_compiled_destroy(better ? s->best : c);
+    if (better)
+        s->best = c;
+    return status;
+}
+
+static bool may_split(const cdo_runner *runner, bool joint)
+{
+    const cdo_run_options *options = &runner->options;
+    return !options->pin_all && (!joint || (options->learns && options->mode != CDO_FORWARD_ONLY));
+}
+
+static cdo_plan_choice choice_of(cdo_stretch stretch, int64_t part_samples, bool lean)
+{
+    return (cdo_plan_choice){part_samples, stretch.first, stretch.last, stretch.joint, lean};
+}
+
+/* Parts shrink by about a third each time, and are as equal as their number allows. */
+static int64_t smaller_part(int64_t batch, int64_t part)
+{
+    int64_t parts = cdo_ceil_div(batch, cdo_max(part * 3 / 4, 1));
+    return part == 1 ? 0 : cdo_ceil_div(batch, parts);
+}
+
+static cdo_status try_stretch(search *s, cdo_stretch stretch, bool lean)
+{
+    outcome result = TOO_LARGE;
+    int64_t part = s->room_bytes < 0 ? 1 : smaller_part(s->batch, s->batch);
+    for (; part > 0 && result != NO_GAIN_IN_LESS; part = smaller_part(s->batch, part))
+        CDO_TRY(consider(s, choice_of(stretch, part, lean), &result));
+    return CDO_OK;
+}
+
+/* The longest stretches come first: they fit most easily, and a plan in hand prunes the rest. */
+static cdo_status try_all(search *s, bool lean)
+{
+    outcome result = TOO_LARGE;
+    s->stretch_count = -1;
+    CDO_TRY(consider(s, (cdo_plan_choice){.lean = lean}, &result));
+    for (int i = s->stretch_count - 1; i >= 0 && result != NO_GAIN_IN_LESS; i--)
+        if (may_split(s->runner, s->stretches[i].joint))
+            CDO_TRY(try_stretch(s, s->stretches[i], lean));
+    return CDO_OK;
+}
+
+static cdo_status find_cheapest(search *s)
+{
+    const cdo_run_options *options = &s->runner->options;
+    outcome result;
+    if (options->has_preference &&
+        (options->preference.part_samples == 0 || may_split(s->runner, options->preference.joint)))
+        CDO_TRY(consider(s, options->preference, &result));
+    if (s->best)
+        return CDO_OK;
+    CDO_TRY(try_all(s, false));
+    if (s->best && s->best->choice.part_samples == 0 &&
+        s->best->plan.slot_count == s->best->problem.task_count)
+        return CDO_OK;
+    CDO_TRY(try_all(s, true));
+    if (s->best)
+        return CDO_OK;
+
+    int64_t room_bytes = s->room_bytes;
+    s->room_bytes = -1;
+    CDO_TRY(try_all(s, true));
+    if (s->best && s->best->plan.arena_bytes > room_bytes) {
+        cdo_compiled_destroy(s->best);
+        s->best = NULL;
+    }
+    return CDO_OK;
+}
+
+static cdo_status conclude(search *s, cdo_status status, cdo_compiled **found)
+{
+    if (status == CDO_OK && s->best)
+        status = cdo_compiled_finish(s->best, s->err);
+    if (status != CDO_OK)
+        cdo_compiled_destroy(s->best);
+    *found = status == CDO_OK ? s->best : NULL;
+    return status;
+}
+
+cdo_status cdo_search_cheapest(const cdo_runner *runner, int64_t room_bytes, cdo_compiled **found,
+                               cdo_error *err)
+{
+    search s = {.runner = runner, .room_bytes = room_bytes, .err = err};
+    return conclude(&s, room_bytes < 0 ? CDO_OK : find_cheapest(&s), found);
+}
+
+cdo_status cdo_search_smallest(const cdo_runner *runner, cdo_compiled **found, cdo_error *err)
+{
+    search s = {.runner = runner, .room_bytes = -1, .err = err};
+    return conclude(&s, try_all(&s, true), found);
+}
