@@ -1,0 +1,170 @@
+/* A plan never changes the answer: random graphs, trained at budgets from free down to the minimum,
+ * give the free run's losses, gradients, weights and statistics. The engine proves every plan with
+ * the checker before it runs. CORTADO_SWEEP multiplies the number of graphs. */
+#include "support/random_net.h"
+#include "support/testing.h"
+
+#include "train/budget.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { UPDATES = 2 };
+
+typedef struct run {
+    cdo_net *net;
+    cdo_engine *engine;
+    cdo_runner *runner;
+    double losses[UPDATES];
+} run;
+
+typedef struct setting {
+    const char *text;
+    cdo_msg proto;
+    cdo_run_mode mode;
+    const char *spill_folder;
+} setting;
+
+static void open_run(run *r, const setting *s, int64_t budget)
+{
+    cdo_error err;
+    cdo_engine_options options = {
+        .threads = 2, .memory_bytes = budget, .spill_folder = s->spill_folder};
+    assert_ok(cdo_net_create(s->proto, &(cdo_net_options){.seed = 3}, &r->net, &err));
+    assert_ok(cdo_engine_create(&options, &r->engine, &err));
+    assert_ok(cdo_engine_add(
+        r->engine, r->net, &(cdo_run_options){.mode = s->mode, .history_count = 1, .learns = true},
+        &r->runner, &err));
+}
+
+static void close_run(run *r)
+{
+    cdo_engine_destroy(r->engine);
+    cdo_net_destroy(r->net);
+}
+
+/* With kept gradients, each update sums two batches, as iter_size does. */
+static void train(run *r, cdo_run_mode mode)
+{
+    cdo_error err;
+    cdo_update_rule rule = {
+        .rate = 1e-4f, .gradient_scale = 1, .weight_decay = 0.01f, .momentum = 0.9f};
+    assert_ok(cdo_engine_start(r->engine, &err));
+    for (int i = 0; i < r->net->param_count; i++)
+        cdo_engine_fill(r->engine, r->net->params[i]);
+    for (int update = 0; update < UPDATES; update++) {
+        const cdo_param *diverged = NULL;
+        for (int batch = 0; batch < (mode == CDO_KEEP_GRADIENTS ? 2 : 1); batch++) {
+            assert_ok(cdo_runner_learn(r->runner, batch > 0, &r->losses[update], &err));
+            if (mode == CDO_KEEP_GRADIENTS)
+                assert_ok(cdo_runner_backward(r->runner, batch > 0, &err));
+        }
+        if (mode != CDO_FORWARD_ONLY)
+            assert_ok(cdo_runner_update(r->runner, &rule, &diverged, &err));
+        assert_null(diverged);
+    }
+}
+
+enum { WEIGHTS, GRADIENTS, STEPS };
+
+static float value_of(const cdo_param *param, int part, int64_t index)
+{
+    const float *values = part == WEIGHTS     ? param->data
+                          : part == GRADIENTS ? param->gradient
+                                              : param->history[0];
+    float value = values ? values[index] : 0;
+    if (part == STEPS && param->spill)
+        cdo_spill_read(param->spill, param->history_offsets[0] + index * 4, &value, sizeof value);
+    return value;
+}
+
+/* Each parameter's error as a whole, since a ReLU that rounding has tipped moves a few values. The
+ * largest parameter sets a floor, for gradients that are zero but for rounding. */
+static void assert_near(const setting *s, const run *got, const run *want, int part,
+                        double tolerance)
+{
+    double errors[128] = {0}, sizes[128] = {0}, largest = 0;
+    for (int p = 0; p < want->net->param_count; p++) {
+        const cdo_param *a = got->net->params[p], *b = want->net->params[p];
+        for (int64_t i = 0; i < cdo_shape_count(&b->shape); i++) {
+            errors[p] += pow(value_of(a, part, i) - value_of(b, part, i), 2);
+            sizes[p] += pow(value_of(b, part, i), 2);
+        }
+        largest = fmax(largest, sizes[p]);
+    }
+    for (int p = 0; p < want->net->param_count; p++)
+        if (!(sqrt(errors[p]) <= tolerance * (sqrt(sizes[p]) + 0.01 * sqrt(largest))))
+            fail_now("part %d of a parameter of %s is off by %g of its size in\n%s", part,
+                     want->net->params[p]->owner->name, sqrt(errors[p] / sizes[p]), s->text);
+}
+
+typedef struct coverage {
+    int split, joint, recomputed, spilled;
+} coverage;
+
+static void try_budget(const setting *s, const run *free_run, int64_t budget, coverage *seen)
+{
+    run r;
+    open_run(&r, s, budget);
+    train(&r, s->mode);
+    assert_true(cdo_engine_memory(r.engine).total <= budget);
+    for (int i = 0; i < UPDATES; i++)
+        if (!(fabs(r.losses[i] - free_run->losses[i]) <= 1e-4 * fabs(free_run->losses[i]) + 1e-6))
+            fail_now("loss %g, not %g, in\n%s", r.losses[i], free_run->losses[i], s->text);
+    assert_near(s, &r, free_run, WEIGHTS, 1e-5);
+    assert_near(s, &r, free_run, GRADIENTS, 5e-3);
+    assert_near(s, &r, free_run, STEPS, 5e-3);
+    cdo_plan_summary summary = cdo_runner_summary(r.runner);
+    seen->split += summary.choice.part_samples > 0 && !summary.choice.joint;
+    seen->joint += summary.choice.joint;
+    seen->recomputed += summary.recomputed_steps > 0 && summary.choice.part_samples == 0;
+    seen->spilled += summary.spilled_bytes > 0;
+    close_run(&r);
+}
+
+static void try_graph(uint64_t seed, coverage *seen)
+{
+    static const cdo_run_mode modes[] = {CDO_KEEP_GRADIENTS, CDO_UPDATE_IN_BACKWARD,
+                                         CDO_KEEP_GRADIENTS, CDO_UPDATE_IN_BACKWARD,
+                                         CDO_FORWARD_ONLY};
+    cdo_error err;
+    cdo_document *document;
+    const char *text = random_net(seed);
+    assert_ok(cdo_document_parse_net("random", text, (int64_t)strlen(text), &(cdo_load_options){0},
+                                     &document, &err));
+    setting s = {text, cdo_document_root(document), modes[seed % 5],
+                 seed % 3 == 0 ? "spill" : NULL};
+    run free_run, tight;
+    int64_t least;
+    open_run(&free_run, &s, 0);
+    assert_ok(cdo_engine_minimum(free_run.engine, &least, &err));
+    train(&free_run, s.mode);
+    int64_t most = cdo_engine_memory(free_run.engine).total;
+    assert_true(least <= most);
+    for (int quarters = 0; quarters < 4; quarters++)
+        try_budget(&s, &free_run, least + (most - least) * quarters / 4, seen);
+    open_run(&tight, &s, least - cdo_engine_memory(free_run.engine).arena);
+    assert_refused(cdo_engine_fit(tight.engine, &err), "at least", "--memory", "largest layers");
+    close_run(&tight);
+    close_run(&free_run);
+    cdo_document_destroy(document);
+}
+
+static void budgets_leave_the_answer_alone(void **state)
+{
+    (void)state;
+    const char *sweep = getenv("CORTADO_SWEEP");
+    coverage seen = {0};
+    for (uint64_t seed = 0; seed < 20 * (sweep ? strtoull(sweep, NULL, 10) : 1); seed++)
+        try_graph(seed, &seen);
+    print_message("plans: %d split, %d joint, %d recomputed, %d spilled\n", seen.split, seen.joint,
+                  seen.recomputed, seen.spilled);
+    assert_true(seen.split > 0 && seen.joint > 0 && seen.recomputed > 0 && seen.spilled > 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {scratch_test(budgets_leave_the_answer_alone)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
