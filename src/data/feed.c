@@ -11,7 +11,9 @@ enum { SKIP_STREAM, ORDER_STREAM, CUT_STREAM };
 enum { EXTREMES = 3 }; /* the lowest, the narrowest and the largest */
 /* Large batches are loaded one ahead. Small ones, up to this many or this much. */
 enum { MAX_BATCHES_AHEAD = 16, AHEAD_BYTES = 1 << 20 };
-enum { MAX_WORKERS = 32, MAX_GRAIN = 16, DECODER_BYTES = 256 * 1024, VALUES_PER_SPAN = 1 << 16 };
+enum { MAX_WORKERS = 32, MAX_GRAIN = 16, VALUES_PER_SPAN = 1 << 16 };
+/* As measured: the stack and heap that a worker touches, and a decoder's tables. */
+enum { WORKER_BYTES = 48 << 10, DECODER_BYTES = 128 << 10 };
 
 typedef struct sample {
     cdo_piece image, labels;
@@ -23,7 +25,7 @@ struct cdo_feed {
     cdo_shape first, current; /* the first item as stored, and a sample of the batch in hand */
     bool sizes_may_differ, shapes_may_differ; /* of items, and of batches */
     int64_t count, skip;                      /* 0 until the dataset is counted */
-    int64_t held_bytes;
+    int64_t held_bytes, loader_bytes;         /* the second is allowed for each worker's buffers */
     int extreme_count;
     int64_t extreme_passes[EXTREMES];
 
@@ -105,8 +107,13 @@ static void plan_ahead(cdo_feed *feed, const cdo_loader *loader)
                                          .load = load_draw,
                                          .context = feed};
     int64_t stored_bytes = cdo_shape_count(&feed->first) * loader->image.type;
-    int64_t worker_bytes = cdo_loader_bytes(loader) + (loader->cursor ? stored_bytes : 0) +
-                           DECODER_BYTES + CDO_PREFETCH_STACK_BYTES;
+    int64_t worker_bytes = WORKER_BYTES + (loader->cursor ? stored_bytes : 0);
+    feed->loader_bytes = cdo_loader_bytes(loader);
+    if (loader->picture.pixels.data) { /* half as much again for its file, or a larger one */
+        feed->loader_bytes += feed->loader_bytes / 2;
+        worker_bytes += DECODER_BYTES;
+    }
+    worker_bytes += feed->loader_bytes;
     int64_t mean_bytes = cdo_shape_count(&o->transform->mean_shape) * CDO_FLOAT32;
     feed->held_bytes = cdo_size_add(cdo_size_mul(capacity, sample_bytes),
                                     workers * worker_bytes + mean_bytes + o->dataset->held_bytes);
@@ -319,6 +326,21 @@ static cdo_status check_item(void *context, int thread, int64_t number, cdo_erro
     return CDO_OK;
 }
 
+static void note_large_items(const survey *s, int loader_count, const cdo_log *log)
+{
+    enum { WORTH_NOTING_BYTES = 4 << 20 };
+    const cdo_feed *feed = s->feed;
+    int64_t largest = 0;
+    for (int i = 0; i < loader_count; i++)
+        largest = cdo_max(largest, cdo_loader_bytes(&s->loaders[i]));
+    int64_t excess = (largest - feed->loader_bytes) * feed->ahead.workers;
+    if (excess > WORTH_NOTING_BYTES)
+        cdo_note(log,
+                 "%s has pictures much larger than its first, so decoding may take %s more "
+                 "memory than planned. List the largest first, or resize them.",
+                 feed->options.source, cdo_bytes_text(excess).text);
+}
+
 cdo_status cdo_feed_scan(cdo_feed *feed, cdo_span passes, cdo_threads *threads, const cdo_log *log,
                          cdo_error *err)
 {
@@ -334,6 +356,7 @@ cdo_status cdo_feed_scan(cdo_feed *feed, cdo_span passes, cdo_threads *threads, 
     CDO_TRY(CDO_ALLOC(s.loaders, cdo_threads_count(threads), err));
     cdo_scan scan = {feed->options.source, cdo_min(draws, all), check_item, &s, threads, log};
     cdo_status status = cdo_scan_run(&scan, err);
+    note_large_items(&s, cdo_threads_count(threads), log);
     release_loaders(s.loaders, cdo_threads_count(threads));
     pthread_mutex_destroy(&s.lock);
     feed->extreme_count = 0;

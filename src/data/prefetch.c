@@ -8,6 +8,8 @@
 
 #define NONE INT64_MAX
 
+enum { STACK_BYTES = 256 * 1024 };
+
 typedef struct worker {
     pthread_t id;
     cdo_prefetch *prefetch;
@@ -78,7 +80,7 @@ static int start_workers(cdo_prefetch *p)
     int code = pthread_attr_init(&attributes);
     if (code)
         return code;
-    pthread_attr_setstacksize(&attributes, CDO_PREFETCH_STACK_BYTES);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     while (!code && p->started < p->options.workers) {

@@ -6,8 +6,6 @@
 #include "base/error.h"
 #include "base/size.h"
 
-enum { CDO_PREFETCH_STACK_BYTES = 256 * 1024 };
-
 typedef struct cdo_prefetch_options {
     int workers;
     int64_t capacity; /* how far ahead to load; at least the most that is asked for at once */

@@ -132,8 +132,7 @@ static int64_t window_bytes(const cdo_table *t)
 
 int64_t cdo_table_held_bytes(const cdo_table *table)
 {
-    enum { LIBRARY_BYTES = 12 << 20 };
-    return cdo_size_add(window_bytes(table), cdo_list_bytes(&table->list) + LIBRARY_BYTES);
+    return cdo_size_add(window_bytes(table), cdo_list_bytes(&table->list));
 }
 
 static cdo_random stream_of(const cdo_table *t, int purpose, int64_t place)

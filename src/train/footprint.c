@@ -3,6 +3,8 @@
 
 /* Code, libraries, the main stack and the C library's heap, as measured on small nets. */
 enum { PROGRAM_BYTES = 8 << 20 };
+/* The part of its stack that a thread touches, most of it for history from disk. */
+enum { THREAD_BYTES = 128 << 10 };
 /* A layer's share of the parsed text, the graph and the plans that a search holds at once. */
 enum { LAYER_TABLE_BYTES = 32 << 10 };
 
@@ -89,8 +91,8 @@ void cdo_engine_lay_out_params(const cdo_engine *engine, cdo_memory_use *use)
 
 cdo_memory_use cdo_engine_memory(const cdo_engine *engine)
 {
-    cdo_memory_use use = {.program = PROGRAM_BYTES + (int64_t)cdo_threads_count(engine->threads) *
-                                                         CDO_THREAD_STACK_BYTES};
+    cdo_memory_use use = {.program = PROGRAM_BYTES +
+                                     (int64_t)cdo_threads_count(engine->threads) * THREAD_BYTES};
     use.data = engine->caller_bytes;
     cdo_engine_lay_out_params(engine, &use);
     int64_t spilled = 0;

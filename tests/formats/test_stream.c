@@ -23,7 +23,7 @@ static void check_stream(cdo_stream stream)
 {
     memset(got, 0, sizeof got);
     assert_ok(cdo_stream_read_all(stream, got, &err));
-    assert_int_equal(memcmp(got, values, sizeof got), 0);
+    assert_close("values", got, values, COUNT, 0);
 }
 
 static int container_count(void)

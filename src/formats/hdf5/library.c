@@ -128,8 +128,8 @@ bool cdo_hdf5_transfer(const cdo_hdf5_library *h, hid_t dataset, hid_t space, in
     bool sound = rank >= 0 && first + count <= h->H5Sget_simple_extent_npoints(space);
     for (int64_t done = 0; sound && done < count;) {
         float *part = values + done;
-        done += (int64_t)find_box(rank, dims, (hsize_t)(first + done), (hsize_t)(count - done),
-                                  start, box);
+        done += (int64_t)find_box(rank, dims, (hsize_t)first + (hsize_t)done,
+                                  (hsize_t)(count - done), start, box);
         hid_t memory = h->H5Screate_simple(rank, box, NULL), type = *h->H5T_NATIVE_FLOAT_g;
         sound =
             (!rank || h->H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, box, NULL) >= 0) &&

@@ -20,6 +20,7 @@ static cdo_status output_setup(cdo_layer *layer, const cdo_shape *in, cdo_error 
         return cdo_layer_fail_at(
             layer, options.place, err,
             "no file is named; write hdf5_output_param { file_name: \"PATH\" }");
+    (void)cdo_hdf5_available(); /* loaded now, the library counts in the memory plan */
     return CDO_OK;
 }
 
