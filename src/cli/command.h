@@ -39,7 +39,7 @@ enum cdo_flag_group {
     CDO_FILE_FLAGS = 1 << 0,   /* --dialect, --set, --remap */
     CDO_STATE_FLAGS = 1 << 1,  /* --stage, --level */
     CDO_THREAD_FLAGS = 1 << 2, /* --threads */
-    CDO_ENGINE_FLAGS = 1 << 3, /* --isa, --seed, --gpu */
+    CDO_ENGINE_FLAGS = 1 << 3, /* --memory, --spill, --isa, --seed, --gpu */
     CDO_CAFFE_FLAGS = 1 << 4,  /* the rest of the caffe tool's: accepted, unlisted and unused */
     CDO_NET_FLAGS = CDO_FILE_FLAGS | CDO_STATE_FLAGS | CDO_THREAD_FLAGS | CDO_ENGINE_FLAGS
 };

@@ -50,6 +50,13 @@ static const struct {
      {"threads", CDO_FLAG_INT, "N", .max = CDO_MAX_THREADS,
       .help = "How many threads to use. Without it, one for each usable core."}},
     {CDO_ENGINE_FLAGS,
+     {"memory", CDO_FLAG_TEXT, "SIZE",
+      .help = "Keep the whole process within this much memory: 512M, 3G. Without it, within what "
+              "is available."}},
+    {CDO_ENGINE_FLAGS,
+     {"spill", CDO_FLAG_TEXT, "DIR",
+      .help = "Where solver state and activations may go if they do not fit in memory."}},
+    {CDO_ENGINE_FLAGS,
      {"isa", CDO_FLAG_TEXT, "NAME",
       .help = "Force an instruction set, as CORTADO_ISA does; device_query lists them."}},
     {CDO_ENGINE_FLAGS,

@@ -1,6 +1,7 @@
 /* cortado inspect */
 #include "tasks/inspect/inspect.h"
 
+#include "cli/json.h"
 #include "cli/settings.h"
 
 #include <stdio.h>
@@ -112,16 +113,6 @@ static void print_object(const cJSON *object)
     }
 }
 
-static cdo_status print_json(const cJSON *root, cdo_error *err)
-{
-    char *text = cJSON_Print(root);
-    if (!text)
-        return cdo_fail(err, CDO_NO_MEMORY, "out of memory while printing JSON");
-    puts(text);
-    cJSON_free(text);
-    return CDO_OK;
-}
-
 /* "data=1,3,224,224", or with x between the sizes. */
 static cdo_status parse_shape(const cdo_args *args, const char *text, cdo_named_shape *shape,
                               cdo_error *err)
@@ -164,7 +155,7 @@ static cdo_status inspect(const cdo_args *args, const cdo_settings *settings, cd
     cdo_status status = cdo_inspect(args->arguments[0], &options, &report, err);
     if (report.root && !cdo_args_bool(args, "json"))
         print_object(report.root);
-    else if (report.root && print_json(report.root, err) != CDO_OK)
+    else if (report.root && cdo_print_json(report.root, err) != CDO_OK)
         status = CDO_NO_MEMORY;
     cJSON_Delete(report.root);
     fflush(stdout); /* so that a fault in the net is printed after its description */

@@ -3,6 +3,7 @@
 #include "cli/settings.h"
 #include "formats/safetensors.h"
 #include "train/model.h"
+#include "train/param_values.h"
 
 #include <string.h>
 
@@ -131,6 +132,8 @@ static cdo_status collect_results(pass *p, cdo_error *err)
         for (int i = 0; i < layer->param_count; i++) {
             const cdo_param_slot *slot = &layer->params[i];
             CDO_TRY(add_result(p, layer->name, i, "", slot->shape, slot->param->data, err));
+            if (slot->param->streamed)
+                p->results[p->result_count - 1].stream = cdo_param_values(slot->param);
             if (p->backward)
                 CDO_TRY(
                     add_result(p, layer->name, i, DIFF, slot->shape, slot->param->gradient, err));

@@ -1,5 +1,7 @@
 #include "cli/settings.h"
 
+#include "train/memory_text.h"
+
 #include <string.h>
 
 /* A flag's value, or NULL, whether or not the command takes it. */
@@ -27,6 +29,9 @@ static cdo_status read_engine_flags(const cdo_args *args, cdo_settings *settings
         return cdo_refuse(err, "--gpu is \"%s\"; give device numbers such as 0 or 0,1, or all",
                           gpus);
     settings->gpus = gpus;
+    if (typed(args, "memory"))
+        CDO_TRY(cdo_parse_bytes("--memory", typed(args, "memory"), &settings->memory_bytes, err));
+    settings->spill_folder = typed(args, "spill");
     settings->isa = typed(args, "isa");
     settings->has_seed = typed(args, "seed") != NULL;
     if (settings->has_seed)

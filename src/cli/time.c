@@ -14,8 +14,7 @@ typedef struct timing {
 
 static cdo_status warm_up(timing *t, cdo_error *err)
 {
-    for (int i = 0; i < t->model.net->layer_count; i++)
-        t->backward |= t->model.net->flow[i].runs;
+    t->backward = cdo_model_has_backward(&t->model);
     cdo_run_options options = {.mode = t->backward ? CDO_KEEP_GRADIENTS : CDO_FORWARD_ONLY};
     CDO_TRY(cdo_model_start(&t->model, &options, CDO_FOR_TRAINING, err));
     cdo_info(t->log, "Performing Forward");

@@ -1,6 +1,7 @@
 #include "tasks/predict.h"
 
 #include "base/file.h"
+#include "base/system.h"
 #include "tasks/draw.h"
 #include "tasks/features.h"
 
@@ -20,7 +21,7 @@ typedef struct trimming {
 } trimming;
 
 typedef struct slot {
-    cdo_preprocess_scratch scratch;
+    int64_t height, width; /* of the picture */
     cdo_error fault;
 } slot;
 
@@ -40,6 +41,8 @@ typedef struct predictor {
 
     int64_t batch, first; /* `first` is the picture in slot 0 */
     slot *slots;
+    int threads;
+    cdo_preprocess_scratch *scratch; /* by thread */
     int64_t fault_count;
     cdo_error first_fault;
 } predictor;
@@ -276,8 +279,8 @@ static cdo_status report_sample(predictor *p, int64_t sample, cdo_error *err)
             cdo_note(p->model.settings.load.log, "Skipping: %s", s->fault.message);
         return s->fault.status == CDO_BAD_INPUT ? CDO_OK : s->fault.status;
     }
-    cdo_prediction result = {p->pictures->items[p->first + sample], p->first + sample,
-                             s->scratch.height, s->scratch.width, .has_boxes = p->meaning == BOXES};
+    cdo_prediction result = {p->pictures->items[p->first + sample], p->first + sample, s->height,
+                             s->width, .has_boxes = p->meaning == BOXES};
     CDO_TRY(cdo_buffer_resize(&p->findings, 0, err));
     CDO_TRY(result.has_boxes ? find_boxes(p, sample, &result, err)
                              : find_classes(p, sample, result.picture, err));
@@ -290,14 +293,16 @@ static cdo_status report_sample(predictor *p, int64_t sample, cdo_error *err)
 
 static void load_samples(void *context, cdo_span samples, int thread)
 {
-    (void)thread;
     const predictor *p = context;
+    cdo_preprocess_scratch *scratch = &p->scratch[thread];
     cdo_tensor input = cdo_runner_blob(p->model.runner, p->input);
     for (int64_t n = samples.begin; n < samples.end; n++) {
         slot *s = &p->slots[n];
         s->fault.status =
-            cdo_preprocess_run(&p->preprocess, p->pictures->items[p->first + n], &s->scratch,
+            cdo_preprocess_run(&p->preprocess, p->pictures->items[p->first + n], scratch,
                                input.data + n * cdo_shape_span(&input.shape, 1, 4), &s->fault);
+        s->height = scratch->height;
+        s->width = scratch->width;
     }
 }
 
@@ -319,6 +324,21 @@ static cdo_status run_all(predictor *p, cdo_error *err)
     return CDO_BAD_INPUT;
 }
 
+/* Each thread holds one picture: its file, its pixels and a turned or resized copy. The first
+ * picture stands for all. */
+static int64_t decoding_bytes(const predictor *p, const cdo_settings *settings)
+{
+    cdo_image image = {0};
+    cdo_error unreadable; /* is reported in its turn */
+    int64_t channels = p->preprocess.input.dim[1];
+    int64_t pixels = cdo_size_mul(p->preprocess.height, p->preprocess.width);
+    if (cdo_image_read(&image, p->pictures->items[0], (int)channels, &unreadable) == CDO_OK)
+        pixels = cdo_max(pixels, image.height * image.width);
+    cdo_image_release(&image);
+    int64_t threads = settings->threads ? settings->threads : cdo_usable_cores();
+    return cdo_size_mul(pixels, 3 * channels * cdo_min(threads, p->pictures->count));
+}
+
 static cdo_status predict(predictor *p, const cdo_settings *settings, cdo_error *err)
 {
     CDO_TRY(cdo_preprocess_find(&p->preprocess, settings, p->options->model, p->options->weights,
@@ -330,7 +350,10 @@ static cdo_status predict(predictor *p, const cdo_settings *settings, cdo_error 
     if (p->options->names)
         CDO_TRY(read_names(p, err));
     cdo_run_options run = {.pin_count = 1, .pins = &p->output};
+    p->model.caller_bytes = decoding_bytes(p, settings);
     CDO_TRY(cdo_model_start(&p->model, &run, CDO_FOR_SCORING, err));
+    p->threads = cdo_threads_count(cdo_engine_threads(p->model.engine));
+    CDO_TRY(CDO_NEW(&p->pool, p->scratch, p->threads, err));
     CDO_TRY(CDO_NEW(&p->pool, p->slots, cdo_min(p->batch, p->pictures->count), err));
     return run_all(p, err);
 }
@@ -340,9 +363,9 @@ cdo_status cdo_predict(const cdo_settings *settings, const cdo_predict_options *
 {
     predictor p = {.options = options, .pictures = pictures};
     cdo_status status = predict(&p, settings, err);
-    for (int64_t n = 0; p.slots && n < cdo_min(p.batch, pictures->count); n++) {
-        cdo_image_release(&p.slots[n].scratch.image);
-        cdo_buffer_release(&p.slots[n].scratch.piece.values);
+    for (int n = 0; p.scratch && n < p.threads; n++) {
+        cdo_image_release(&p.scratch[n].image);
+        cdo_buffer_release(&p.scratch[n].piece.values);
     }
     cdo_buffer_release(&p.findings);
     cdo_model_close(&p.model);

@@ -1,5 +1,7 @@
 #include "train/debug_info.h"
 
+#include "train/param_values.h"
+
 #include <math.h>
 
 static double mean_magnitude(const float *values, const cdo_shape *shape)
@@ -9,6 +11,18 @@ static double mean_magnitude(const float *values, const cdo_shape *shape)
     for (int64_t i = 0; i < count; i++)
         sum += fabsf(values[i]);
     return sum / (double)cdo_max(count, 1);
+}
+
+/* NaN if a streamed parameter cannot be read, which the pass itself reports. */
+static double mean_weight(const cdo_param *param)
+{
+    cdo_error err;
+    cdo_pieces pieces = {.stream = cdo_param_values(param)};
+    double mean = 0;
+    while (cdo_pieces_next(&pieces, &err))
+        mean += mean_magnitude(pieces.values, &CDO_SHAPE(pieces.count)) *
+                ((double)pieces.count / (double)pieces.stream.count);
+    return pieces.status == CDO_OK ? mean : NAN;
 }
 
 void cdo_debug_forward(const cdo_net *net, const cdo_runner *runner, const cdo_log *log)
@@ -23,7 +37,7 @@ void cdo_debug_forward(const cdo_net *net, const cdo_runner *runner, const cdo_l
         for (int i = 0; i < layer->param_count; i++) {
             const cdo_param *param = layer->params[i].param;
             cdo_info(log, "    [Forward] Layer %s, param blob %d data: %g", layer->name, i,
-                     mean_magnitude(param->data, &param->shape));
+                     mean_weight(param));
         }
     }
 }

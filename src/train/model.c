@@ -25,16 +25,29 @@ cdo_status cdo_model_open(cdo_model *model, const cdo_settings *settings,
     return cdo_net_create(proto, &net, &model->net, err);
 }
 
+bool cdo_model_has_backward(const cdo_model *model)
+{
+    for (int i = 0; i < model->net->layer_count; i++)
+        if (model->net->flow[i].runs)
+            return true;
+    return false;
+}
+
+cdo_status cdo_model_prepare(cdo_model *model, const cdo_run_options *options, cdo_weights_use use,
+                             cdo_error *err)
+{
+    CDO_TRY(cdo_weight_loader_match(&model->loader, &model->net, 1, use, err));
+    int64_t held = cdo_size_add(model->caller_bytes, cdo_weight_loader_held_bytes(&model->loader));
+    CDO_TRY(cdo_settings_create_engine(&model->settings, false, held, &model->engine, err));
+    return cdo_engine_add(model->engine, model->net, options, &model->runner, err);
+}
+
 cdo_status cdo_model_start(cdo_model *model, const cdo_run_options *options, cdo_weights_use use,
                            cdo_error *err)
 {
-    CDO_TRY(cdo_weight_loader_match(&model->loader, &model->net, 1, use, err));
-    CDO_TRY(cdo_settings_create_engine(&model->settings, false, &model->engine, err));
-    CDO_TRY(cdo_engine_add(model->engine, model->net, options, &model->runner, err));
-    CDO_TRY(cdo_settings_start_engine(&model->settings, model->engine, err));
-    CDO_TRY(cdo_weight_loader_load(&model->loader, model->engine, err));
-    cdo_weight_loader_release(&model->loader);
-    return CDO_OK;
+    CDO_TRY(cdo_model_prepare(model, options, use, err));
+    CDO_TRY(cdo_settings_start_engine(&model->settings, model->engine, model->runner, err));
+    return cdo_weight_loader_load(&model->loader, model->engine, err);
 }
 
 void cdo_model_close(cdo_model *model)

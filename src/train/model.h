@@ -19,6 +19,7 @@ typedef struct cdo_model {
     cdo_net *net;
     cdo_engine *engine; /* these two once started */
     cdo_runner *runner;
+    int64_t caller_bytes; /* set before starting: what the caller will hold beside the net */
 
     cdo_weight_loader loader;
     cdo_pool pool;
@@ -42,7 +43,12 @@ typedef struct cdo_model_options {
  * join those of the file's `state`. Call cdo_model_close afterwards, even after a failure. */
 cdo_status cdo_model_open(cdo_model *model, const cdo_settings *settings,
                           const cdo_model_options *options, cdo_error *err);
-/* Plans, allocates, and loads the weights. */
+/* Whether a backward pass would have any layer to run. */
+bool cdo_model_has_backward(const cdo_model *model);
+/* Makes the engine and the runner, but allocates nothing large. */
+cdo_status cdo_model_prepare(cdo_model *model, const cdo_run_options *options, cdo_weights_use use,
+                             cdo_error *err);
+/* Prepares, plans, allocates, and loads the weights. */
 cdo_status cdo_model_start(cdo_model *model, const cdo_run_options *options, cdo_weights_use use,
                            cdo_error *err);
 void cdo_model_close(cdo_model *model);

@@ -1,6 +1,8 @@
 /* Reading snapshots, ours or Caffe's, back into a solver. */
 #include "train/solver_parts.h"
 
+#include "train/param_values.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -136,6 +138,31 @@ cdo_status cdo_resume_match(cdo_resume *resume, const cdo_solver *solver, cdo_we
     return CDO_OK;
 }
 
+bool cdo_resume_plan(const cdo_resume *resume, const cdo_solver *solver, cdo_plan_choice *choice)
+{
+    if (!resume->state || !resume->state->progress.resume.present)
+        return false;
+    const int64_t *plan = resume->state->progress.resume.plan;
+    int64_t samples = plan[CDO_PLAN_SAMPLES], first = plan[CDO_PLAN_FIRST],
+            last = plan[CDO_PLAN_LAST];
+    if (samples < 0 || samples > CDO_MAX_COUNT || first < 0 || first > last ||
+        last >= solver->train.net->layer_count)
+        return false;
+    *choice = (cdo_plan_choice){samples, (int)first, (int)last, plan[CDO_PLAN_JOINT] != 0,
+                                plan[CDO_PLAN_LEAN] != 0};
+    return true;
+}
+
+static void note_other_plan(const cdo_solver *solver, const cdo_resume_state *stored)
+{
+    cdo_resume_state now = {0};
+    cdo_solver_store_plan(solver, &now);
+    if (stored->present && memcmp(now.plan, stored->plan, sizeof now.plan) != 0)
+        cdo_note(solver->log,
+                 "The snapshot's memory plan does not fit this run, so rounding may "
+                 "differ from the unbroken run's. Its --memory and --spill would keep it.");
+}
+
 static void set_passes(cdo_solver_net_run *run, int64_t passes)
 {
     run->settled_passes = passes;
@@ -163,9 +190,8 @@ cdo_status cdo_resume_load(const cdo_resume *resume, cdo_solver *solver, cdo_err
     const cdo_net *net = solver->train.net;
     for (int run = 0; run < cdo_update_history_count(solver->recipe.rule.method); run++)
         for (int i = 0; i < net->param_count; i++)
-            if (net->params[i]->history[run])
-                CDO_TRY(cdo_stored_blob_read(history_blob(resume, i, run),
-                                             net->params[i]->history[run], err));
+            CDO_TRY(cdo_param_load_history(
+                net->params[i], run, cdo_stored_blob_stream(history_blob(resume, i, run)), err));
 
     const cdo_solver_progress *progress = &resume->state->progress;
     const cdo_resume_state *extra = &progress->resume;
@@ -181,6 +207,7 @@ cdo_status cdo_resume_load(const cdo_resume *resume, cdo_solver *solver, cdo_err
     for (int i = 0; i < extra->loss_count; i++)
         cdo_solver_record_loss(solver, extra->losses[i]);
 
+    note_other_plan(solver, extra);
     if (!extra->present)
         cdo_note(solver->log,
                  "%s was written by Caffe, which saves no data positions or random state: the "
@@ -207,7 +234,7 @@ static cdo_status restore(cdo_solver *solver, const char *path, cdo_resume *resu
 {
     CDO_TRY(cdo_resume_open(resume, solver, path, loader, err));
     CDO_TRY(cdo_resume_match(resume, solver, loader, err));
-    CDO_TRY(cdo_weight_loader_load(loader, solver->engine, err));
+    CDO_TRY(cdo_solver_load_weights(solver, loader, err));
     return cdo_resume_load(resume, solver, err);
 }
 

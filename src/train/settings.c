@@ -1,5 +1,9 @@
 #include "train/settings.h"
 
+#include "base/system.h"
+#include "formats/hdf5.h"
+#include "train/memory_text.h"
+
 cdo_status cdo_settings_load_net(const cdo_settings *settings, const char *path, cdo_dialect hint,
                                  cdo_document **document, cdo_error *err)
 {
@@ -66,10 +70,16 @@ cdo_status cdo_settings_merge_state(const cdo_settings *settings, cdo_net_option
 }
 
 cdo_status cdo_settings_create_engine(const cdo_settings *settings, bool solver_wants_gpu,
-                                      cdo_engine **engine, cdo_error *err)
+                                      int64_t caller_bytes, cdo_engine **engine, cdo_error *err)
 {
     const cdo_log *log = settings->load.log;
-    cdo_engine_options options = {.threads = settings->threads, .isa = settings->isa, .log = log};
+    cdo_engine_options options = {.threads = settings->threads,
+                                  .isa = settings->isa,
+                                  .log = log,
+                                  .memory_bytes = settings->memory_bytes,
+                                  .spill_folder = settings->spill_folder,
+                                  .caller_bytes =
+                                      cdo_size_add(caller_bytes, cdo_hdf5_library_bytes())};
     CDO_TRY(cdo_engine_create(&options, engine, err));
     if (settings->gpus || solver_wants_gpu)
         cdo_note(log, "%s asks for a GPU, but this build has no GPU back end: running on the CPU.",
@@ -80,16 +90,43 @@ cdo_status cdo_settings_create_engine(const cdo_settings *settings, bool solver_
     return CDO_OK;
 }
 
-cdo_status cdo_settings_start_engine(const cdo_settings *settings, cdo_engine *engine,
-                                     cdo_error *err)
+static void note_fitting(const cdo_settings *settings, const cdo_runner *runner, int64_t free_bytes,
+                         int64_t disk_bytes)
 {
+    cdo_plan_summary summary = cdo_runner_summary(runner);
+    cdo_plan_steps steps = cdo_plan_steps_of(&summary);
+    cdo_error list = {0}; /* for its room */
+    for (int i = 0; i < steps.count; i++)
+        cdo_error_append(&list, "%s%s", i ? ", " : "", steps.items[i].text);
+    if (disk_bytes)
+        cdo_error_append(&list, "%skeeps %s in %s", steps.count ? ", " : "",
+                         cdo_memory_text(disk_bytes).text, settings->spill_folder);
+    int64_t limit = settings->memory_bytes ? settings->memory_bytes : cdo_available_memory();
+    cdo_phrase reason = {""};
+    if (free_bytes <= limit)
+        cdo_phrase_add(&reason, "To round as the snapshot's run did");
+    else
+        cdo_phrase_add(&reason, "To fit in %s%s, down from %s",
+                       settings->memory_bytes ? "" : "the available ", cdo_memory_text(limit).text,
+                       cdo_memory_text(free_bytes).text);
+    cdo_note(settings->load.log, "%s, the plan %s. Expect %.2fx the time.", reason.text,
+             list.message[0] ? list.message : "changes only how tests run", summary.slowdown);
+}
+
+cdo_status cdo_settings_start_engine(const cdo_settings *settings, cdo_engine *engine,
+                                     const cdo_runner *first, cdo_error *err)
+{
+    int64_t free_bytes = cdo_engine_memory(engine).total;
+    CDO_TRY(cdo_engine_fit(engine, err));
     cdo_memory_use use = cdo_engine_memory(engine);
-    cdo_info(settings->load.log,
-             "Planned memory: %s (weights %s, gradients %s, solver state %s, activations and "
-             "scratch %s, data %s, program %s)",
-             cdo_bytes_text(use.total).text, cdo_bytes_text(use.weights).text,
-             cdo_bytes_text(use.gradients).text, cdo_bytes_text(use.solver_state).text,
-             cdo_bytes_text(cdo_size_add(use.arena, use.pinned)).text,
-             cdo_bytes_text(use.data).text, cdo_bytes_text(use.program).text);
+    cdo_memory_parts parts = cdo_memory_parts_of(use);
+    cdo_phrase list = {""};
+    for (int i = 0; i < CDO_MEMORY_PARTS; i++)
+        cdo_phrase_add(&list, "%s%s %s", i ? ", " : "", parts.items[i].name,
+                       cdo_memory_text(parts.items[i].bytes).text);
+    cdo_info(settings->load.log, "Planned memory: %s (%" PRId64 " bytes): %s",
+             cdo_memory_text(use.total).text, use.total, list.text);
+    if (use.total < free_bytes)
+        note_fitting(settings, first, free_bytes, use.on_disk);
     return cdo_engine_start(engine, err);
 }

@@ -10,6 +10,8 @@ typedef struct cdo_settings {
     int threads;           /* 0 for every usable core */
     const char *isa;       /* as in cdo_engine_options */
     const char *gpus;      /* the devices asked for: "0,1", "all" or NULL */
+    int64_t memory_bytes;  /* these two as in cdo_engine_options */
+    const char *spill_folder;
 
     bool has_seed, has_level;
     uint64_t seed;
@@ -33,11 +35,12 @@ cdo_status cdo_net_options_merge(cdo_net_options *options, cdo_msg state, cdo_po
 cdo_status cdo_settings_merge_state(const cdo_settings *settings, cdo_net_options *options,
                                     cdo_pool *pool, cdo_error *err);
 
-/* Creates the engine and logs where it runs. `solver_wants_gpu` is the solver's `solver_mode`. */
+/* Creates the engine and logs where it runs. `solver_wants_gpu` is the solver's `solver_mode`.
+ * Call it once the nets and files are open, so that it counts the libraries that they loaded. */
 cdo_status cdo_settings_create_engine(const cdo_settings *settings, bool solver_wants_gpu,
-                                      cdo_engine **engine, cdo_error *err);
-/* Logs the planned memory, then allocates it. */
+                                      int64_t caller_bytes, cdo_engine **engine, cdo_error *err);
+/* Fits the budget, logs the total and what was done to the `first` net, then allocates. */
 cdo_status cdo_settings_start_engine(const cdo_settings *settings, cdo_engine *engine,
-                                     cdo_error *err);
+                                     const cdo_runner *first, cdo_error *err);
 
 #endif

@@ -2,6 +2,8 @@
 #include "train/solver_parts.h"
 
 #include "formats/hdf5.h"
+#include "train/budget.h"
+#include "train/param_values.h"
 
 #include <string.h>
 
@@ -91,7 +93,9 @@ static cdo_status describe_layer(const cdo_net *net, const cdo_layer *layer, boo
     for (int i = 0; i < layer->param_count; i++) {
         const cdo_param *param = layer->params[i].param;
         blobs[i] = (cdo_blob_values){layer->params[i].shape, param->data,
-                                     with_gradients ? param->gradient : NULL};
+                                     .diff = with_gradients ? param->gradient : NULL};
+        if (param->streamed)
+            blobs[i].stream = cdo_param_values(param);
         borrowed[i] = param->owner != layer || param->index != i;
     }
     /* A loss may leave its top out of the prototxt, and then it has no name to store. */
@@ -142,6 +146,30 @@ static cdo_status gather_carried(const cdo_solver *solver, cdo_pool *pool, cdo_r
     return CDO_OK;
 }
 
+/* The losses and what layers carry are gathered, and then encoded. */
+int64_t cdo_snapshot_held_bytes(const cdo_solver *solver)
+{
+    if (container_of(solver) == CDO_HDF5)
+        (void)cdo_hdf5_available();
+    const cdo_net *net = solver->train.net;
+    int64_t losses = solver->recipe.average_loss * (int64_t)sizeof(float), bytes = losses;
+    for (const cdo_layer *layer = net->layers; layer < net->layers + net->layer_count; layer++)
+        if (layer->type->workspace)
+            bytes = cdo_size_add(
+                bytes, layer->type->workspace(layer, layer->in, layer->out).carried_bytes);
+    return cdo_size_add(losses, cdo_size_mul(bytes, 2));
+}
+
+void cdo_solver_store_plan(const cdo_solver *solver, cdo_resume_state *state)
+{
+    cdo_plan_choice choice = cdo_runner_summary(solver->train.runner).choice;
+    state->plan[CDO_PLAN_SAMPLES] = choice.part_samples;
+    state->plan[CDO_PLAN_FIRST] = choice.first_layer;
+    state->plan[CDO_PLAN_LAST] = choice.last_layer;
+    state->plan[CDO_PLAN_JOINT] = choice.joint;
+    state->plan[CDO_PLAN_LEAN] = choice.lean;
+}
+
 static cdo_status describe_resume(const cdo_solver *solver, cdo_pool *pool,
                                   cdo_resume_state *resume, cdo_error *err)
 {
@@ -161,6 +189,7 @@ static cdo_status describe_resume(const cdo_solver *solver, cdo_pool *pool,
                                  .test_passes = test_passes,
                                  .loss_count = (int)solver->loss_count,
                                  .losses = losses};
+    cdo_solver_store_plan(solver, resume);
     return gather_carried(solver, pool, resume, err);
 }
 
@@ -173,8 +202,9 @@ static cdo_status write_state(const cdo_solver *solver, const char *path, const 
     CDO_TRY(CDO_NEW(pool, history, count, err));
     for (int i = 0; i < count; i++) {
         const cdo_param *param = net->params[i % net->param_count];
-        history[i] =
-            (cdo_blob_values){.shape = param->shape, .data = param->history[i / net->param_count]};
+        int run = i / net->param_count;
+        history[i] = (cdo_blob_values){param->shape, param->history[run],
+                                       .stream = cdo_param_spilled_history(param, run)};
     }
     cdo_solver_progress progress = {
         .iter = solver->iter, .current_step = solver->rate_step, .learned_net = model_path};
@@ -200,9 +230,12 @@ cdo_status cdo_solver_snapshot(cdo_solver *solver, cdo_error *err)
 {
     /* Updates watch the weights that learn, but running statistics can overflow too. */
     const cdo_net *net = solver->train.net;
-    for (int i = 0; i < net->param_count; i++)
-        if (cdo_param_find_nonfinite(net->params[i]) >= 0)
+    for (int i = 0; i < net->param_count; i++) {
+        cdo_nonfinite found;
+        CDO_TRY(cdo_find_nonfinite(cdo_param_values(net->params[i]), &found, err));
+        if (found.index >= 0)
             return cdo_solver_refuse_divergence(solver, "weights", net->params[i]->owner, err);
+    }
     cdo_pool pool = {0};
     cdo_status status = write_snapshot(solver, &pool, err);
     cdo_pool_release(&pool);

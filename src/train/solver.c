@@ -41,6 +41,16 @@ cdo_net *cdo_solver_net(const cdo_solver *solver)
     return solver->train.net;
 }
 
+cdo_runner *cdo_solver_runner(const cdo_solver *solver)
+{
+    return solver->train.runner;
+}
+
+cdo_engine *cdo_solver_engine(const cdo_solver *solver)
+{
+    return solver->engine;
+}
+
 cdo_status cdo_solver_refuse_divergence(const cdo_solver *solver, const char *what,
                                         const cdo_layer *layer, cdo_error *err)
 {
@@ -103,10 +113,9 @@ static cdo_status test_all(cdo_solver *solver, cdo_error *err)
     return CDO_OK;
 }
 
-static cdo_status forward(cdo_solver *solver, double *loss, cdo_error *err)
+static cdo_status check_loss(cdo_solver *solver, double loss, cdo_error *err)
 {
-    CDO_TRY(cdo_runner_forward(solver->train.runner, loss, err));
-    if (!isfinite((float)*loss))
+    if (!isfinite((float)loss))
         return cdo_solver_refuse_divergence(solver, "the loss",
                                             cdo_runner_find_divergence(solver->train.runner), err);
     return CDO_OK;
@@ -119,10 +128,10 @@ static cdo_status run_batches(cdo_solver *solver, bool shown, cdo_error *err)
     double total = 0;
     for (int64_t i = 0; i < solver->recipe.iter_size; i++) {
         double loss;
-        cdo_status status = forward(solver, &loss, err);
+        CDO_TRY(cdo_runner_learn(solver->train.runner, i > 0, &loss, err));
         if (shown && solver->debug_info)
             cdo_debug_forward(solver->train.net, solver->train.runner, solver->log);
-        CDO_TRY(status);
+        CDO_TRY(check_loss(solver, loss, err));
         total += loss;
         if (solver->keeps_gradients)
             CDO_TRY(cdo_runner_backward(solver->train.runner, i > 0, err));
@@ -229,7 +238,8 @@ cdo_status cdo_solver_solve(cdo_solver *solver, cdo_error *err)
     }
     if (is_due(solver, recipe->display)) {
         double loss;
-        CDO_TRY(forward(solver, &loss, err));
+        CDO_TRY(cdo_runner_forward(solver->train.runner, &loss, err));
+        CDO_TRY(check_loss(solver, loss, err));
         cdo_solver_record_loss(solver, (float)loss);
         cdo_info(solver->log, "Iteration %" PRId64 ", loss = %g", solver->iter,
                  cdo_solver_where(solver).loss);

@@ -16,6 +16,9 @@ typedef struct cdo_solver_options {
     /* Asked after each iteration and before each test batch for any actions to take. Optional. */
     unsigned (*poll)(void *context, const cdo_solver *solver);
     void *context;
+    /* Stop once the nets are on the engine, before it is fitted. No file or folder is made and no
+     * data is scanned; the solver can only be looked at and destroyed. */
+    bool plan_only;
 } cdo_solver_options;
 
 /* Checks everything that can be checked, plans, allocates, and loads or fills the weights. Test
@@ -44,5 +47,7 @@ typedef struct cdo_solver_position {
 cdo_solver_position cdo_solver_where(const cdo_solver *solver);
 /* The training net, whose parameters may be read and written between steps. */
 cdo_net *cdo_solver_net(const cdo_solver *solver);
+cdo_runner *cdo_solver_runner(const cdo_solver *solver);
+cdo_engine *cdo_solver_engine(const cdo_solver *solver);
 
 #endif

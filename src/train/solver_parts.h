@@ -32,6 +32,8 @@ struct cdo_solver {
     cdo_engine *engine;
     cdo_solver_net_run train, *tests;
     int test_count;
+    cdo_weight_loader *loaders; /* those that parameters are streamed from */
+    int loader_count;
 
     int64_t iter, rate_step;
     int64_t snapshot_iter; /* of the last one written, or -1 */
@@ -56,8 +58,15 @@ cdo_status cdo_solver_refuse_divergence(const cdo_solver *solver, const char *wh
 /* Works out the prefix and, if the run will write a snapshot, makes sure that it can. */
 cdo_status cdo_snapshot_prepare(cdo_solver *solver, const char *solver_path, cdo_error *err);
 
+/* The memory that writing or reading a snapshot takes. Loads HDF5 if they are to be in that. */
+int64_t cdo_snapshot_held_bytes(const cdo_solver *solver);
+
 /* The size of all that the training net's layers carry between passes. */
 int64_t cdo_solver_carried_bytes(const cdo_solver *solver);
+
+/* A plan's choices, in the order of cdo_resume_state.plan. */
+enum { CDO_PLAN_SAMPLES, CDO_PLAN_FIRST, CDO_PLAN_LAST, CDO_PLAN_JOINT, CDO_PLAN_LEAN };
+void cdo_solver_store_plan(const cdo_solver *solver, cdo_resume_state *state);
 
 /* A snapshot on its way in. Start from {0}; the steps are those of cdo_weight_loader. */
 typedef struct cdo_resume {
@@ -71,6 +80,8 @@ cdo_status cdo_resume_open(cdo_resume *resume, const cdo_solver *solver, const c
                            cdo_weight_loader *loader, cdo_error *err);
 cdo_status cdo_resume_match(cdo_resume *resume, const cdo_solver *solver, cdo_weight_loader *loader,
                             cdo_error *err);
+/* The choices of the plan that wrote the state, if there is a state and they suit the net. */
+bool cdo_resume_plan(const cdo_resume *resume, const cdo_solver *solver, cdo_plan_choice *choice);
 /* Loads all but the weights. */
 cdo_status cdo_resume_load(const cdo_resume *resume, cdo_solver *solver, cdo_error *err);
 void cdo_resume_release(cdo_resume *resume);
@@ -78,5 +89,7 @@ void cdo_resume_release(cdo_resume *resume);
 /* cdo_weight_loader_match on the training net and the test nets. */
 cdo_status cdo_solver_match_weights(const cdo_solver *solver, cdo_weight_loader *loader,
                                     cdo_weights_use use, cdo_error *err);
+/* cdo_weight_loader_load. The solver takes over a loader that is still needed afterwards. */
+cdo_status cdo_solver_load_weights(cdo_solver *solver, cdo_weight_loader *loader, cdo_error *err);
 
 #endif

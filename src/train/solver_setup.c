@@ -239,6 +239,17 @@ cdo_status cdo_solver_match_weights(const cdo_solver *solver, cdo_weight_loader 
     return cdo_weight_loader_match(loader, nets, count, use, err);
 }
 
+cdo_status cdo_solver_load_weights(cdo_solver *solver, cdo_weight_loader *loader, cdo_error *err)
+{
+    CDO_TRY(CDO_GROW(&solver->pool, solver->loaders, solver->loader_count, err));
+    CDO_TRY(cdo_weight_loader_load(loader, solver->engine, err));
+    if (loader->file_count) {
+        solver->loaders[solver->loader_count++] = *loader;
+        *loader = (cdo_weight_loader){0};
+    }
+    return CDO_OK;
+}
+
 /* Files written for several GPUs or MPI processes give each a batch of its own, except in NVCaffe,
  * which divides one batch among them. */
 static void note_effective_batch(const setup *s)
@@ -272,8 +283,19 @@ static void note_idle_net(const cdo_solver *solver)
                               "Is it a deploy net?");
 }
 
-static cdo_status start_engine(cdo_solver *solver, cdo_error *err)
+static cdo_status make_engine(const setup *s, cdo_error *err)
 {
+    cdo_solver *solver = s->solver;
+    int64_t held =
+        cdo_size_add(cdo_snapshot_held_bytes(solver), cdo_weight_loader_held_bytes(&s->loader));
+    return cdo_settings_create_engine(&solver->settings,
+                                      cdo_msg_enum_is(s->proto, "solver_mode", "GPU"), held,
+                                      &solver->engine, err);
+}
+
+static cdo_status add_nets(const setup *s, cdo_error *err)
+{
+    cdo_solver *solver = s->solver;
     const cdo_recipe *recipe = &solver->recipe;
     solver->debug_info = recipe->display && cdo_msg_bool(recipe->proto, "debug_info");
     solver->keeps_gradients = recipe->iter_size > 1 || recipe->clip_gradients >= 0 ||
@@ -281,7 +303,9 @@ static cdo_status start_engine(cdo_solver *solver, cdo_error *err)
     cdo_run_options options = {.mode = solver->keeps_gradients ? CDO_KEEP_GRADIENTS
                                                                : CDO_UPDATE_IN_BACKWARD,
                                .history_count = cdo_update_history_count(recipe->rule.method),
-                               .pin_all = solver->debug_info};
+                               .pin_all = solver->debug_info,
+                               .learns = true};
+    options.has_preference = cdo_resume_plan(&s->resume, solver, &options.preference);
     CDO_TRY(
         cdo_engine_add(solver->engine, solver->train.net, &options, &solver->train.runner, err));
     for (cdo_solver_net_run *test = solver->tests; test < solver->tests + solver->test_count;
@@ -290,7 +314,7 @@ static cdo_status start_engine(cdo_solver *solver, cdo_error *err)
             CDO_TRY(cdo_engine_add(solver->engine, test->net,
                                    &(cdo_run_options){.mode = CDO_FORWARD_ONLY}, &test->runner,
                                    err));
-    return cdo_settings_start_engine(&solver->settings, solver->engine, err);
+    return CDO_OK;
 }
 
 static cdo_status scan_sources(const cdo_solver *solver, const cdo_solver_net_run *run,
@@ -334,9 +358,8 @@ static cdo_status set_up(setup *s, const cdo_solver_options *options, cdo_error 
     CDO_TRY(CDO_NEW(&solver->pool, solver->losses, solver->recipe.average_loss, err));
     CDO_TRY(count_tests(s, err));
     CDO_TRY(open_weights(s, options, err));
-    CDO_TRY(cdo_snapshot_prepare(solver, options->path, err));
-    CDO_TRY(cdo_settings_create_engine(
-        &solver->settings, cdo_msg_enum_is(s->proto, "solver_mode", "GPU"), &solver->engine, err));
+    if (!options->plan_only)
+        CDO_TRY(cdo_snapshot_prepare(solver, options->path, err));
     solver->seed = choose_seed(s);
     cdo_info(solver->log, "Random seed: %" PRIu64, solver->seed);
 
@@ -347,9 +370,14 @@ static cdo_status set_up(setup *s, const cdo_solver_options *options, cdo_error 
         CDO_TRY(cdo_resume_match(&s->resume, solver, &s->loader, err));
     else
         CDO_TRY(cdo_solver_match_weights(solver, &s->loader, CDO_FOR_TRAINING, err));
+    CDO_TRY(make_engine(s, err));
+    CDO_TRY(add_nets(s, err));
+    if (options->plan_only)
+        return CDO_OK;
 
-    CDO_TRY(start_engine(solver, err));
-    CDO_TRY(cdo_weight_loader_load(&s->loader, solver->engine, err));
+    CDO_TRY(
+        cdo_settings_start_engine(&solver->settings, solver->engine, solver->train.runner, err));
+    CDO_TRY(cdo_solver_load_weights(solver, &s->loader, err));
     if (s->resume.state)
         CDO_TRY(cdo_resume_load(&s->resume, solver, err));
     CDO_TRY(check_data(solver, err));
@@ -391,6 +419,8 @@ void cdo_solver_destroy(cdo_solver *solver)
         return;
     if (solver->engine)
         cdo_engine_destroy(solver->engine);
+    for (int i = 0; i < solver->loader_count; i++)
+        cdo_weight_loader_release(&solver->loaders[i]);
     for (int i = 0; i < solver->test_count; i++)
         release_net(&solver->tests[i]);
     release_net(&solver->train);

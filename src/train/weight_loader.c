@@ -2,6 +2,7 @@
 
 #include "formats/safetensors.h"
 #include "formats/weights.h"
+#include "train/param_values.h"
 
 #include <limits.h>
 #include <math.h>
@@ -29,13 +30,14 @@ typedef struct cdo_weight_loader_file {
     const char *path;
     cdo_weights *weights; /* one of these two */
     cdo_safetensors *tensors;
+    int64_t piped_bytes; /* of a file that could not be mapped, and so is in memory */
     int layer_count;
     stored_layer *layers;
 } weights_file;
 
 typedef struct cdo_weight_loader_copy {
     const char *path;
-    stored_values from;
+    cdo_stream from;
     cdo_param *to;
 } planned_copy;
 
@@ -210,8 +212,8 @@ static cdo_status refuse_count(const cdo_weight_loader *loader, const weights_fi
     return suggest_renaming(loader, err);
 }
 
-static cdo_status match_layer(cdo_weight_loader *loader, const weights_file *file,
-                              stored_layer *stored, const cdo_layer *layer, cdo_error *err)
+static cdo_status match_layer(cdo_weight_loader *loader, weights_file *file, stored_layer *stored,
+                              const cdo_layer *layer, cdo_error *err)
 {
     stored->used = true;
     if (stored->count > layer->param_count)
@@ -231,7 +233,12 @@ static cdo_status match_layer(cdo_weight_loader *loader, const weights_file *fil
             return suggest_renaming(loader, err);
         }
         CDO_TRY(CDO_GROW(&loader->pool, loader->copies, loader->copy_count, err));
-        loader->copies[loader->copy_count++] = (planned_copy){file->path, values, slot->param};
+        cdo_stream from = values.blob ? cdo_stored_blob_stream(values.blob)
+                                      : cdo_stored_tensor_stream(values.tensor);
+        loader->copies[loader->copy_count++] = (planned_copy){file->path, from, slot->param};
+        const cdo_file *bytes = values.blob ? values.blob->file : values.tensor->file;
+        if (bytes && !bytes->mapped)
+            file->piped_bytes = bytes->size;
     }
     return CDO_OK;
 }
@@ -275,8 +282,8 @@ static cdo_status refuse_strangers(const weights_file *file, name_list *stored, 
                       list_text(stored), list_text(&own));
 }
 
-static cdo_status match_file(cdo_weight_loader *loader, const weights_file *file,
-                             cdo_net *const *nets, int net_count, cdo_error *err)
+static cdo_status match_file(cdo_weight_loader *loader, weights_file *file, cdo_net *const *nets,
+                             int net_count, cdo_error *err)
 {
     int copies_before = loader->copy_count;
     for (int n = 0; n < net_count; n++)
@@ -360,29 +367,36 @@ cdo_status cdo_weight_loader_match(cdo_weight_loader *loader, cdo_net *const *ne
     if (filled.count && (loader->file_count || use == CDO_FOR_SCORING))
         cdo_note(loader->log, "Layers with no stored weights, which start from their fillers: %s",
                  list_text(&filled));
+    for (int i = 0; i < loader->copy_count; i++) {
+        cdo_param *param = loader->copies[i].to;
+        if (!param->data && !param->streamed) /* else its engine has started */
+            cdo_param_offer(param, &loader->copies[i].from);
+    }
     return CDO_OK;
 }
 
-int64_t cdo_param_find_nonfinite(const cdo_param *param)
+int64_t cdo_weight_loader_held_bytes(const cdo_weight_loader *loader)
 {
-    for (int64_t i = 0, count = cdo_shape_count(&param->shape); i < count; i++)
-        if (!isfinite(param->data[i]))
-            return i;
-    return -1;
+    int64_t bytes = 0;
+    for (int i = 0; i < loader->file_count; i++)
+        bytes += loader->files[i].piped_bytes;
+    return bytes;
 }
 
 /* Some published models hold a NaN where it does no harm, so only training refuses one. */
 static cdo_status check_finite(const cdo_weight_loader *loader, const planned_copy *copy,
                                cdo_error *err)
 {
-    int64_t at = cdo_param_find_nonfinite(copy->to);
-    if (at < 0)
+    cdo_nonfinite found;
+    CDO_TRY(cdo_find_nonfinite(copy->to->streamed ? copy->from : cdo_param_values(copy->to), &found,
+                               err));
+    if (found.index < 0)
         return CDO_OK;
     (void)cdo_refuse(err,
                      "\"%s\" holds %s at index %" PRId64
                      " of parameter %d of layer \"%s\": the run "
                      "that saved it had diverged; use an earlier snapshot",
-                     copy->path, isnan(copy->to->data[at]) ? "NaN" : "inf", at, copy->to->index,
+                     copy->path, isnan(found.value) ? "NaN" : "inf", found.index, copy->to->index,
                      copy->to->owner->name);
     if (loader->use != CDO_FOR_SCORING)
         return CDO_BAD_INPUT;
@@ -390,19 +404,26 @@ static cdo_status check_finite(const cdo_weight_loader *loader, const planned_co
     return CDO_OK;
 }
 
-cdo_status cdo_weight_loader_load(const cdo_weight_loader *loader, cdo_engine *engine,
-                                  cdo_error *err)
+cdo_status cdo_weight_loader_load(cdo_weight_loader *loader, cdo_engine *engine, cdo_error *err)
 {
     for (int i = 0; i < loader->copy_count; i++) {
         const planned_copy *copy = &loader->copies[i];
-        if (copy->from.blob)
-            CDO_TRY(cdo_stored_blob_read(copy->from.blob, copy->to->data, err));
-        else
-            cdo_stored_tensor_read(copy->from.tensor, copy->to->data);
+        if (!copy->to->streamed)
+            CDO_TRY(cdo_stream_read_all(copy->from, copy->to->data, err));
         CDO_TRY(check_finite(loader, copy, err));
     }
     for (int i = 0; i < loader->fill_count; i++)
-        cdo_engine_fill(engine, loader->fills[i]);
+        if (!loader->fills[i]->streamed) /* from an earlier loader's file */
+            cdo_engine_fill(engine, loader->fills[i]);
+
+    bool streams = false;
+    for (int i = 0; i < loader->copy_count; i++) {
+        const planned_copy *copy = &loader->copies[i];
+        cdo_param_offer(copy->to, copy->to->streamed ? &copy->from : NULL);
+        streams |= copy->to->streamed;
+    }
+    if (!streams)
+        cdo_weight_loader_release(loader);
     return CDO_OK;
 }
 

@@ -2,7 +2,10 @@
  *
  *   cdo_weight_loader_add     refuses what is no whole weights file
  *   cdo_weight_loader_match   refuses what does not fit, before anything is allocated
- *   cdo_weight_loader_load    once the engine has started */
+ *   cdo_weight_loader_load    once the engine has started
+ *
+ * Matching offers to stream each parameter that a file supplies. If the engine takes that up for
+ * any, the loader must last as long as it does. */
 #ifndef CDO_TRAIN_WEIGHT_LOADER_H
 #define CDO_TRAIN_WEIGHT_LOADER_H
 
@@ -39,11 +42,11 @@ cdo_status cdo_weight_loader_add_list(cdo_weight_loader *loader, const char *lis
 /* Any nets after the first share its parameters, as test nets do. */
 cdo_status cdo_weight_loader_match(cdo_weight_loader *loader, cdo_net *const *nets, int net_count,
                                    cdo_weights_use use, cdo_error *err);
-cdo_status cdo_weight_loader_load(const cdo_weight_loader *loader, cdo_engine *engine,
-                                  cdo_error *err);
+/* Closes the files, unless a parameter is streamed from them. */
+cdo_status cdo_weight_loader_load(cdo_weight_loader *loader, cdo_engine *engine, cdo_error *err);
 void cdo_weight_loader_release(cdo_weight_loader *loader);
 
-/* The index of a parameter's first NaN or infinity, or -1. */
-int64_t cdo_param_find_nonfinite(const cdo_param *param);
+/* The memory that reading the files will take. */
+int64_t cdo_weight_loader_held_bytes(const cdo_weight_loader *loader);
 
 #endif

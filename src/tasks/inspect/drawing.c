@@ -156,13 +156,6 @@ static cdo_status make_boxes(drawing *d, cdo_error *err)
     return CDO_OK;
 }
 
-/* Both formats take text as XML. Graphviz would also expand \N and its kin. */
-static void put_xml(cdo_writer *writer, const char *text)
-{
-    for (; *text; text++)
-        cdo_writer_printf(writer, strchr("&<>\"'\\[]", *text) ? "&#%d;" : "%c", *text);
-}
-
 static void put_svg_link(cdo_writer *writer, const cdo_spot *from, const cdo_spot *to)
 {
     enum { ARROW = 6 };
@@ -190,7 +183,7 @@ static void put_svg_box(cdo_writer *writer, const box *b, const cdo_spot *spot)
                           "<text x=\"%.0f\" y=\"%.0f\"%s>",
                           left, top, spot->width, LINE_HEIGHT, line->colour, spot->x, top + 12,
                           styles[line->style]);
-        put_xml(writer, line->text);
+        cdo_put_xml(writer, line->text);
         cdo_writer_printf(writer, "</text>\n");
     }
     cdo_writer_printf(writer,
@@ -233,7 +226,7 @@ static void put_dot(cdo_writer *writer, const drawing *d)
             const text_line *line = &d->boxes[i].lines[j];
             bool bold = line->style == NAME_LINE && line->text[0];
             cdo_writer_printf(writer, "<tr><td bgcolor=\"%s\">%s", line->colour, bold ? "<b>" : "");
-            put_xml(writer, line->text);
+            cdo_put_xml(writer, line->text);
             cdo_writer_printf(writer, "%s</td></tr>", bold ? "</b>" : "");
         }
         cdo_writer_printf(writer, "</table>>];\n");

@@ -38,6 +38,12 @@ void cdo_copy_printable(char *out, size_t size, const char *text)
     out[used] = '\0';
 }
 
+void cdo_put_xml(cdo_writer *writer, const char *text)
+{
+    for (; *text; text++)
+        cdo_writer_printf(writer, strchr("&<>\"'\\[]", *text) ? "&#%d;" : "%c", *text);
+}
+
 static cJSON *add(cdo_report *report, cJSON *parent, const char *key, cJSON *item)
 {
     if (key ? cJSON_AddItemToObject(parent, key, item) : cJSON_AddItemToArray(parent, item))

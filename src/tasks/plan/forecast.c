@@ -1,0 +1,117 @@
+#include "tasks/plan/forecast.h"
+
+#include <math.h>
+#include <string.h>
+
+static int64_t float_bytes(const cdo_shape *shape)
+{
+    return cdo_size_mul(cdo_shape_count(shape), sizeof(float));
+}
+
+/* Shared weights count under their owner, and a blob changed in place under its first maker. */
+static cdo_layer_size size_of(const cdo_net *net, const cdo_layer *layer)
+{
+    cdo_layer_size size = {.layer = layer};
+    for (int i = 0; i < layer->param_count; i++)
+        if (layer->params[i].param->owner == layer)
+            size.weight_bytes =
+                cdo_size_add(size.weight_bytes, float_bytes(&layer->params[i].shape));
+    for (int i = 0; i < layer->top_count && !(layer->traits & (CDO_COPIES | CDO_IDENTITY)); i++)
+        if (i >= layer->bottom_count ||
+            strcmp(net->blobs[layer->tops[i]].name, net->blobs[layer->bottoms[i]].name) != 0)
+            size.output_bytes = cdo_size_add(size.output_bytes, float_bytes(&layer->out[i]));
+    return size;
+}
+
+static int64_t total_of(cdo_layer_size size)
+{
+    return size.weight_bytes + size.output_bytes;
+}
+
+static void rank_layers(cdo_forecast *f)
+{
+    for (int i = 0; i < f->net->layer_count; i++) {
+        cdo_layer_size size = size_of(f->net, &f->net->layers[i]);
+        int at = CDO_LARGEST_LAYERS;
+        for (; at > 0 && total_of(size) > total_of(f->largest[at - 1]); at--)
+            if (at < CDO_LARGEST_LAYERS)
+                f->largest[at] = f->largest[at - 1];
+        if (at < CDO_LARGEST_LAYERS) {
+            f->largest[at] = size;
+            f->largest_count = (int)cdo_min(f->largest_count + 1, CDO_LARGEST_LAYERS);
+        }
+    }
+}
+
+static cdo_status fit(cdo_forecast *f, cdo_engine *engine, cdo_error *err)
+{
+    f->free_bytes = cdo_engine_memory(engine).total;
+    CDO_TRY(cdo_engine_minimum(engine, &f->minimum_bytes, err));
+    CDO_TRY(cdo_engine_fit(engine, err));
+    f->use = cdo_engine_memory(engine);
+    f->summary = cdo_runner_summary(f->runner);
+    rank_layers(f);
+    return CDO_OK;
+}
+
+cdo_status cdo_forecast_solver(cdo_forecast *forecast, const cdo_settings *settings,
+                               cdo_solver_options options, cdo_error *err)
+{
+    *forecast = (cdo_forecast){.budget_bytes = settings->memory_bytes};
+    options.plan_only = true;
+    CDO_TRY(cdo_solver_create(settings, &options, &forecast->solver, err));
+    forecast->net = cdo_solver_net(forecast->solver);
+    forecast->runner = cdo_solver_runner(forecast->solver);
+    return fit(forecast, cdo_solver_engine(forecast->solver), err);
+}
+
+cdo_status cdo_forecast_model(cdo_forecast *forecast, const cdo_settings *settings,
+                              const cdo_model_options *options, cdo_error *err)
+{
+    *forecast = (cdo_forecast){.budget_bytes = settings->memory_bytes};
+    cdo_model *model = &forecast->model;
+    CDO_TRY(cdo_model_open(model, settings, options, err));
+    bool backward = options->phase == CDO_TRAIN && cdo_model_has_backward(model);
+    cdo_run_options run = {.mode = backward ? CDO_KEEP_GRADIENTS : CDO_FORWARD_ONLY};
+    CDO_TRY(cdo_model_prepare(model, &run, CDO_FOR_TRAINING, err));
+    forecast->net = model->net;
+    forecast->runner = model->runner;
+    return fit(forecast, model->engine, err);
+}
+
+void cdo_forecast_close(cdo_forecast *forecast)
+{
+    cdo_solver_destroy(forecast->solver);
+    cdo_model_close(&forecast->model);
+}
+
+cdo_report cdo_forecast_report(const cdo_forecast *forecast)
+{
+    cdo_report report = {.root = cJSON_CreateObject()}, *r = &report;
+    cJSON *root = report.root;
+    cdo_report_text(r, root, "net", forecast->net->name);
+    cdo_report_integer(r, root, "peak_bytes", forecast->use.total);
+    cdo_report_integer(r, root, "minimum_bytes", forecast->minimum_bytes);
+    cdo_report_integer(r, root, "free_bytes", forecast->free_bytes);
+    cdo_report_count(r, root, "budget_bytes", forecast->budget_bytes ? forecast->budget_bytes : -1);
+    cdo_memory_parts parts = cdo_memory_parts_of(forecast->use);
+    for (int i = 0; i < CDO_MEMORY_PARTS; i++)
+        cdo_report_integer(r, root, parts.items[i].key, parts.items[i].bytes);
+    cdo_report_integer(r, root, "disk_bytes", forecast->use.on_disk);
+    cdo_report_number(r, root, "slowdown", round(forecast->summary.slowdown * 1000) / 1000);
+
+    cdo_plan_steps steps = cdo_plan_steps_of(&forecast->summary);
+    cJSON *list = cdo_report_list(r, root, "steps");
+    for (int i = 0; i < steps.count; i++)
+        cdo_report_text(r, list, NULL, steps.items[i].text);
+    list = cdo_report_list(r, root, "largest_layers");
+    for (int i = 0; i < forecast->largest_count; i++) {
+        const cdo_layer_size *size = &forecast->largest[i];
+        cJSON *row = cdo_report_object(r, list, NULL);
+        cdo_report_text(r, row, "name", size->layer->name);
+        cdo_report_text(r, row, "type", size->layer->type->name);
+        cdo_report_integer(r, row, "weights_bytes", size->weight_bytes);
+        cdo_report_integer(r, row, "output_bytes", size->output_bytes);
+    }
+    return report;
+}
