@@ -126,18 +126,17 @@ static void gradients(void **state)
     assert_cases(cases);
 }
 
-#define LARGE(type, more)                                                                          \
-    INPUT("x", 4, 37, 29)                                                                          \
-    INPUT("cont", 4, 37) INPUT("s", 37, 3) INPUT("h0", 1, 37, 71)                                  \
-        BINARY(type, "cont",                                                                       \
-               "bottom: ['s', 'h0'] top: 'h' " more " recurrent_param { num_output: 71 " EXPOSED   \
-               " }"),                                                                              \
-        .given = {{"cont", .classes = 2}, {"it:3", .low = -0.1f, .high = 0.1f}}
+#define LARGE_INPUTS INPUT("x", 4, 37, 29) INPUT("cont", 4, 37) INPUT("s", 37, 3)
+#define LARGE_STATE INPUT("h0", 1, 37, 71)
+#define LARGE_REST "bottom: ['s', 'h0'] top: 'h' recurrent_param { num_output: 71 " EXPOSED " } "
+#define LARGE(type, more) LARGE_INPUTS LARGE_STATE BINARY(type, "cont", LARGE_REST more)
+#define GENTLE .given = {{"cont", .classes = 2}, {"it:3", .low = -0.1f, .high = 0.1f}}
 
 static void threads_agree(void **state)
 {
     (void)state;
-    const net_case cases[] = {{LARGE("LSTM", "bottom: 'h0' top: 'c'")}, {LARGE("RNN", "")}};
+    const net_case cases[] = {{LARGE("LSTM", "bottom: 'h0' top: 'c'"), GENTLE},
+                              {LARGE("RNN", ""), GENTLE}};
     assert_backends_agree(cases);
 }
 

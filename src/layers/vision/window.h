@@ -6,7 +6,8 @@
 #include "layers/options.h"
 
 /* Reads a setting that is written once, once for each axis, as STEM_h and STEM_w, or as the
- * BlobShape of C3D's ports. An unwritten one is `unwritten`; if that is below `min`, it must be written. */
+ * BlobShape of C3D's ports. An unwritten one is `unwritten`; if that is below `min`, it must be
+ * written. */
 typedef struct cdo_axis_setting {
     const char *field, *height, *width;
     int64_t min, unwritten;
