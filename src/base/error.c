@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static void append_list(cdo_error *err, const char *format, va_list args)
+CDO_PRINTF(2, 0) static void append_list(cdo_error *err, const char *format, va_list args)
 {
     size_t used = strlen(err->message);
     vsnprintf(err->message + used, sizeof err->message - used, format, args);
