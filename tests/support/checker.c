@@ -20,7 +20,8 @@ static double largest(const float *values, int64_t count)
 {
     double most = 0;
     for (int64_t i = 0; i < count; i++)
-        most = fmax(most, fabsf(values[i]));
+        if (isfinite(values[i]))
+            most = fmax(most, fabsf(values[i]));
     return most;
 }
 
@@ -31,7 +32,7 @@ static cdo_status compare(const char *key, const float *got, const float *want, 
 {
     double allowed = factor * tolerance * fmax(largest(want, count), floor);
     for (int64_t i = 0; i < count; i++)
-        if (!(fabs(got[i] - factor * want[i]) <= allowed))
+        if (got[i] != factor * want[i] && !(fabs(got[i] - factor * want[i]) <= allowed))
             return cdo_refuse(err, "%s[%" PRId64 "] is %.8g, wanted %.8g within %.2g", key, i,
                               got[i], factor * want[i], allowed);
     return CDO_OK;
