@@ -67,7 +67,7 @@ def check(binary: Path, label: str, flags: list[str], budget: int | None) -> boo
     }
     found = [fault for fault, present in faults.items() if present]
     verdict = "FAIL: " + ", ".join(found) if found else "ok"
-    print(f"{label:<44}{planned / MIB:>10.1f}{run.peak_bytes / MIB:>10.1f}  {verdict}", flush=True)
+    print(f"{label:<52}{planned / MIB:>10.1f}{run.peak_bytes / MIB:>10.1f}  {verdict}", flush=True)
     return not found
 
 
@@ -83,7 +83,7 @@ def check_file(args: argparse.Namespace, path: Path, scratch: Path) -> Iterator[
         *shlex.split(args.flags),
     ]
     free = runs.plan(args.binary, common)
-    name = f"{path.resolve().parent.name}/{path.stem}"
+    name = f"{path.absolute().parent.name}/{path.stem}"
     for word in args.budget or ["free", "min"]:
         budget = budget_bytes(word, free)
         flags = common if budget is None else [*common, f"--memory={budget}"]
@@ -97,7 +97,7 @@ def check_file(args: argparse.Namespace, path: Path, scratch: Path) -> Iterator[
 
 def main() -> int:
     args = parse_arguments()
-    print(f"{'MiB':<44}{'planned':>10}{'measured':>10}")
+    print(f"{'MiB':<52}{'planned':>10}{'measured':>10}")
     results: list[bool] = []
     for path in args.files:
         with tempfile.TemporaryDirectory() as scratch:

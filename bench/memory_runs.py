@@ -23,7 +23,7 @@ class Plan(NamedTuple):
 
 
 class Run(NamedTuple):
-    """The kernel counts this script's own memory, about 13 MiB, as a floor of `peak_bytes`."""
+    """The kernel counts this script's own memory, about 15 MiB, as a floor of `peak_bytes`."""
 
     peak_bytes: int
     logged_bytes: int

@@ -7,6 +7,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 /* The name that we were started under, less its folder and the ".bin" of Caffe's build. */
 static cdo_phrase program_name(const char *path)
@@ -79,6 +82,11 @@ int main(int argc, char **argv)
     /* A closed pipe or a file size limit becomes a failed write. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+#ifdef __GLIBC__
+    /* Left alone, malloc keeps up to 64 MiB of freed blocks in each thread, outside any budget. */
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 1 << 20);
+#endif
 
     cdo_error err = {0};
     cdo_pool pool = {0};

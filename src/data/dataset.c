@@ -56,8 +56,8 @@ cdo_status cdo_loader_set_label(cdo_loader *loader, int64_t label, const cdo_lab
 
 int64_t cdo_loader_bytes(const cdo_loader *loader)
 {
-    return loader->picture.pixels.capacity + loader->picture.spare.capacity +
-           loader->mask.pixels.capacity + loader->mask.spare.capacity + loader->floats.capacity;
+    return cdo_image_bytes(&loader->picture) + cdo_image_bytes(&loader->mask) +
+           loader->floats.capacity;
 }
 
 void cdo_loader_release(cdo_loader *loader)

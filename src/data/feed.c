@@ -109,7 +109,7 @@ static void plan_ahead(cdo_feed *feed, const cdo_loader *loader)
     int64_t stored_bytes = cdo_shape_count(&feed->first) * loader->image.type;
     int64_t worker_bytes = WORKER_BYTES + (loader->cursor ? stored_bytes : 0);
     feed->loader_bytes = cdo_loader_bytes(loader);
-    if (loader->picture.pixels.data) { /* half as much again for its file, or a larger one */
+    if (loader->picture.pixels.data) { /* half as much again for a larger one */
         feed->loader_bytes += feed->loader_bytes / 2;
         worker_bytes += DECODER_BYTES;
     }

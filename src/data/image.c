@@ -26,6 +26,11 @@ cdo_status cdo_image_reset(cdo_image *image, int64_t height, int64_t width, int6
     return CDO_OK;
 }
 
+int64_t cdo_image_bytes(const cdo_image *image)
+{
+    return image->pixels.capacity + image->spare.capacity + image->decoder_bytes;
+}
+
 void cdo_image_release(cdo_image *image)
 {
     cdo_buffer_release(&image->pixels);
@@ -44,7 +49,8 @@ void cdo_swap_red_and_blue(cdo_image *image, int64_t sample_bytes)
 
 void cdo_image_swap(cdo_image *image, int64_t height, int64_t width, int64_t channels)
 {
-    *image = (cdo_image){height, width, channels, image->spare, image->pixels};
+    *image =
+        (cdo_image){height, width, channels, image->spare, image->pixels, image->decoder_bytes};
     image->pixels.size = height * width * channels;
 }
 

@@ -11,8 +11,12 @@ enum { CDO_MAX_IMAGE_PIXELS = 1 << 28, CDO_MAX_IMAGE_FILE_BYTES = 1 << 30 };
 typedef struct cdo_image {
     int64_t height, width, channels;
     cdo_buffer pixels;
-    cdo_buffer spare; /* the other side of work that cannot be done in place */
+    cdo_buffer spare;      /* the other side of work that cannot be done in place */
+    int64_t decoder_bytes; /* the most that a decoder has held beside these */
 } cdo_image;
+
+/* The most memory that the image has taken so far. */
+int64_t cdo_image_bytes(const cdo_image *image);
 
 /* Sets the size and leaves the pixels undefined. Refuses a size that is empty or past the limit. */
 cdo_status cdo_image_reset(cdo_image *image, int64_t height, int64_t width, int64_t channels,

@@ -104,6 +104,15 @@ static void cmyk_to_bgr(cdo_raster *raster, bool adobe)
     image->pixels.size = 3 * count;
 }
 
+/* A file of several scans, such as a progressive one, is held whole as coefficients. */
+static int64_t coefficient_bytes(j_decompress_ptr jpeg)
+{
+    int64_t blocks = 0;
+    for (int i = 0; jpeg_has_multiple_scans(jpeg) && i < jpeg->num_components; i++)
+        blocks += (int64_t)jpeg->comp_info[i].width_in_blocks * jpeg->comp_info[i].height_in_blocks;
+    return blocks * (int64_t)sizeof(JBLOCK);
+}
+
 static cdo_status read_pixels(j_decompress_ptr jpeg, const session *s, cdo_raster *raster)
 {
     jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0xffff);
@@ -115,7 +124,8 @@ static cdo_status read_pixels(j_decompress_ptr jpeg, const session *s, cdo_raste
     jpeg->out_color_space = samples == 4 ? JCS_CMYK : samples == 3 ? JCS_EXT_BGR : JCS_GRAYSCALE;
     CDO_TRY(cdo_raster_reset(raster, jpeg->image_height, jpeg->image_width, samples, 255, s->err));
     jpeg_start_decompress(jpeg);
-    const cdo_image *image = raster->image;
+    cdo_image *image = raster->image;
+    image->decoder_bytes = cdo_max(image->decoder_bytes, coefficient_bytes(jpeg));
     while (jpeg->output_scanline < jpeg->output_height) {
         JSAMPROW row = image->pixels.data + jpeg->output_scanline * image->width * samples;
         jpeg_read_scanlines(jpeg, &row, 1);

@@ -324,19 +324,20 @@ static cdo_status run_all(predictor *p, cdo_error *err)
     return CDO_BAD_INPUT;
 }
 
-/* Each thread holds one picture: its file, its pixels and a turned or resized copy. The first
- * picture stands for all. */
+/* Each thread holds one picture, a resized copy and the piece cut from that. The first picture
+ * stands for all, with half as much again for a larger one. */
 static int64_t decoding_bytes(const predictor *p, const cdo_settings *settings)
 {
     cdo_image image = {0};
     cdo_error unreadable; /* is reported in its turn */
     int64_t channels = p->preprocess.input.dim[1];
-    int64_t pixels = cdo_size_mul(p->preprocess.height, p->preprocess.width);
-    if (cdo_image_read(&image, p->pictures->items[0], (int)channels, &unreadable) == CDO_OK)
-        pixels = cdo_max(pixels, image.height * image.width);
+    (void)cdo_image_read(&image, p->pictures->items[0], (int)channels, &unreadable);
+    int64_t resized =
+        cdo_size_mul(cdo_size_mul(p->preprocess.height, p->preprocess.width), 2 * channels);
+    int64_t each = cdo_size_add(cdo_image_bytes(&image) * 3 / 2, resized);
     cdo_image_release(&image);
     int64_t threads = settings->threads ? settings->threads : cdo_usable_cores();
-    return cdo_size_mul(pixels, 3 * channels * cdo_min(threads, p->pictures->count));
+    return cdo_size_mul(each, cdo_min(threads, p->pictures->count));
 }
 
 static cdo_status predict(predictor *p, const cdo_settings *settings, cdo_error *err)

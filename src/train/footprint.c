@@ -1,8 +1,9 @@
 /* Adding up what an engine will take, before it takes it. */
 #include "train/runner.h"
 
-/* Code, libraries, the main stack and the C library's heap, as measured on small nets. */
-enum { PROGRAM_BYTES = 8 << 20 };
+/* Code, libraries, the main stack and the C library's heap, as measured on small nets, and a
+ * window of a mapped file, with room for systems whose libraries are larger. */
+enum { PROGRAM_BYTES = 10 << 20 };
 /* The part of its stack that a thread touches, most of it for history from disk. */
 enum { THREAD_BYTES = 128 << 10 };
 /* A layer's share of the parsed text, the graph and the plans that a search holds at once. */
