@@ -66,8 +66,7 @@ typedef struct cdo_normalize {
     void (*load)(const struct cdo_layer *layer, const cdo_tensor *w, float *mean, float *variance);
     /* For batch statistics, optional: moves the running ones, given the batch's mean and biased
      * variance over `count` values a channel. */
-    void (*record)(const struct cdo_layer *layer, const cdo_tensor *w, const float *mean,
-                   const float *variance, int64_t count);
+    void (*record)(const cdo_call *call, const float *mean, const float *variance, int64_t count);
 } cdo_normalize;
 
 /* Scores along axis 1 and labels, one top:

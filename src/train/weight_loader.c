@@ -212,15 +212,30 @@ static cdo_status refuse_count(const cdo_weight_loader *loader, const weights_fi
     return suggest_renaming(loader, err);
 }
 
+/* NVCaffe 0.15 and 0.17 order a BatchNorm's five blobs differently, which shows in where the blob
+ * of one value lies. Gives how much further on the file has each blob than the layer does. */
+static int blob_rotation(const stored_layer *stored, const cdo_layer *layer)
+{
+    if (stored->count != 5 || strcmp(layer->type->name, "BatchNorm") != 0)
+        return 0;
+    int in_layer = layer->operation.normalize.scale == 0 ? 4 : 2, in_file = 6 - in_layer;
+    stored_values values = stored->values[in_file];
+    bool swapped = (values.blob || values.tensor) && cdo_shape_count(stored_shape(values)) == 1 &&
+                   cdo_shape_count(&layer->params[in_file].shape) > 1;
+    return swapped ? (in_file - in_layer + 5) % 5 : 0;
+}
+
 static cdo_status match_layer(cdo_weight_loader *loader, weights_file *file, stored_layer *stored,
                               const cdo_layer *layer, cdo_error *err)
 {
     stored->used = true;
     if (stored->count > layer->param_count)
         return refuse_count(loader, file, stored, layer, err);
+    int rotation = blob_rotation(stored, layer);
     for (int i = 0; i < layer->param_count; i++) {
         const cdo_param_slot *slot = &layer->params[i];
-        stored_values values = i < stored->count ? stored->values[i] : (stored_values){0};
+        stored_values values =
+            i < stored->count ? stored->values[(i + rotation) % stored->count] : (stored_values){0};
         if (!values.blob && !values.tensor) {
             if (slot->param->owner == layer && slot->param->index == i)
                 return refuse_count(loader, file, stored, layer, err);

@@ -116,7 +116,6 @@ static void refusals(void **state)
         {INPUT("x", 1, 1, 1, 1, 2) MVN(""), {"at most 4"}},
         {IMAGE BATCH_NORM("eps: -1"), {"eps is -1"}},
         {IMAGE BATCH_NORM("moving_average_fraction: 2"), {"moving_average_fraction is 2"}},
-        {IMAGE BATCH_NORM("scale_bias: true"), {"NVIDIA", "not supported"}},
         {IMAGE UNARY("BN", "top: 'mean' bn_param { bn_mode: INFERENCE }"),
          {"INFERENCE", "\"mean\""}},
     };

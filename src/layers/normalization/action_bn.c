@@ -20,11 +20,11 @@ static void load(const cdo_layer *layer, const cdo_tensor *w, float *mean, float
     memcpy(variance, w[VARIANCE].data, bytes);
 }
 
-static void record(const cdo_layer *layer, const cdo_tensor *w, const float *mean,
-                   const float *variance, int64_t count)
+static void record(const cdo_call *call, const float *mean, const float *variance, int64_t count)
 {
     (void)count;
-    float momentum = ((const action_bn *)layer->state)->momentum;
+    const cdo_tensor *w = call->w;
+    float momentum = ((const action_bn *)call->layer->state)->momentum;
     for (int64_t c = 0, channels = cdo_shape_count(&w->shape); c < channels; c++) {
         w[MEAN].data[c] = momentum * w[MEAN].data[c] + (1 - momentum) * mean[c];
         w[VARIANCE].data[c] = momentum * w[VARIANCE].data[c] + (1 - momentum) * variance[c];

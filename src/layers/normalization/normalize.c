@@ -160,7 +160,7 @@ cdo_status cdo_normalize_forward(const cdo_call *call, cdo_error *err)
     for_channels(&j, forward_channels);
     int64_t count = j.fold.outer * j.fold.inner;
     if (j.n->record && count > 0)
-        j.n->record(call->layer, call->w, j.mean, j.variance, count);
+        j.n->record(call, j.mean, j.variance, count);
     for (int top = 1; top < call->output_count; top++)
         for (int64_t c = 0; c < j.fold.extent; c++)
             call->y[top].data[c] = top == 1 ? j.mean[c] : j.variance[c];

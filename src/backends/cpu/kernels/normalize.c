@@ -82,7 +82,7 @@ static void find_statistics(job *j)
             variance[c] = second < first * first ? 0 : (float)(second - first * first);
         }
         if (op->record && !call->repeat)
-            op->record(call->layer, call->w, mean, variance, j->rows);
+            op->record(call, mean, variance, j->rows);
     }
     for (int64_t c = 0; c < j->c->channels; c++)
         variance[c] = op->statistics == CDO_NO_STATISTICS ? 1 : 1 / sqrtf(variance[c] + op->eps);
