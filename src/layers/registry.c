@@ -19,7 +19,6 @@ static const cdo_layer_type *const types[] = {
 static const struct {
     const char *fork, *types;
 } foreign_types[] = {
-    {"NVIDIA's Caffe (NVIDIA/caffe)", "DetectNetTransformation L1Loss"},
     {"the action recognition fork (yjxiong/caffe)",
      "BatchReduction Gather Scatter SegData SyncBN VideoData"},
     {"the hidden two-stream fork (bryanyzhu/Hidden-Two-Stream)",

@@ -1,0 +1,149 @@
+#include "layers/nvcaffe/labels.h"
+
+#include "layers/sources/source.h"
+
+#include <math.h>
+
+enum { ROW_LENGTH = 16, CLASS_COLUMN = 5, CLASSES_SHOWN = 12 };
+
+cdo_status cdo_class_map_read(const cdo_layer *layer, cdo_msg options, cdo_class_map *map,
+                              cdo_error *err)
+{
+    int written = cdo_msg_count(options, "object_class");
+    *map = (cdo_class_map){.count = written ? written : 1, .channel_count = 1};
+    CDO_TRY(CDO_NEW(layer->context->pool, map->sources, map->count, err));
+    CDO_TRY(CDO_NEW(layer->context->pool, map->channels, map->count, err));
+    map->sources[0] = 1; /* unless written: cars, in channel 0 */
+    for (int i = 0; i < written; i++) {
+        cdo_msg pair = cdo_msg_child_at(options, "object_class", i);
+        map->sources[i] = cdo_msg_int(pair, "src");
+        CDO_TRY(cdo_option_int(layer, pair, "dst", 0, UINT16_MAX, &map->channels[i], err));
+        map->channel_count = cdo_max(map->channel_count, map->channels[i] + 1);
+    }
+    return CDO_OK;
+}
+
+int64_t cdo_class_map_find(const cdo_class_map *map, float label)
+{
+    int64_t source = cdo_index_of(label, CDO_HUGE);
+    for (int i = map->count - 1; i >= 0; i--)
+        if (map->sources[i] == source)
+            return map->channels[i];
+    return -1;
+}
+
+cdo_object cdo_objects_at(const cdo_view *labels, int64_t index)
+{
+    int64_t row = (index + 1) * ROW_LENGTH;
+    cdo_object object = {.label = cdo_view_value(labels, row + CLASS_COLUMN)};
+    for (int axis = 0; axis < 2; axis++) {
+        object.box.start[axis] = cdo_view_value(labels, row + axis);
+        object.box.size[axis] = cdo_view_value(labels, row + 2 + axis);
+    }
+    return object;
+}
+
+cdo_status cdo_objects_count(const cdo_view *labels, int64_t *count, cdo_error *err)
+{
+    int64_t values = labels->channels * labels->height * labels->width, rows = values / ROW_LENGTH;
+    if (rows < 1)
+        return cdo_refuse(err,
+                          "the label has %" PRId64 " values, not rows of %d; use DIGITS's label "
+                          "database for object detection",
+                          values, ROW_LENGTH);
+    float written = cdo_view_value(labels, 0), width = cdo_view_value(labels, 1);
+    *count = cdo_index_of(written, rows);
+    if (*count < 0 || width != ROW_LENGTH)
+        return cdo_refuse(err,
+                          "the label starts with %g and %g; it must start with the number of "
+                          "objects, from 0 to %" PRId64 ", and %d, as in DIGITS's label database",
+                          written, width, rows - 1, ROW_LENGTH);
+    for (int64_t i = 0; i < *count; i++) {
+        cdo_rect box = cdo_objects_at(labels, i).box;
+        if (!isfinite((double)box.start[0] + box.start[1] + box.size[0] + box.size[1]))
+            return cdo_refuse(err,
+                              "object %" PRId64 " has the box %g, %g, %g, %g; give finite numbers",
+                              i + 1, box.start[0], box.start[1], box.size[0], box.size[1]);
+    }
+    return CDO_OK;
+}
+
+/* The first few classes met, and whether any object at all is mapped. */
+typedef struct census {
+    bool mapped;
+    int count;
+    float classes[CLASSES_SHOWN + 1];
+} census;
+
+static void meet(census *seen, const cdo_class_map *map, float label)
+{
+    seen->mapped |= cdo_class_map_find(map, label) >= 0;
+    for (int i = 0; i < seen->count; i++)
+        if (seen->classes[i] == label)
+            return;
+    if (seen->count <= CLASSES_SHOWN)
+        seen->classes[seen->count++] = label;
+}
+
+static cdo_status read_record(const cdo_dataset *dataset, cdo_loader *loader, int64_t index,
+                              int64_t *objects, cdo_error *err)
+{
+    CDO_TRY(dataset->load(dataset, loader, index, err));
+    if (cdo_objects_count(&loader->image, objects, err) != CDO_OK)
+        return dataset->blame(dataset, loader, index, err);
+    return CDO_OK;
+}
+
+/* Starts where the run does, and goes past the records that it reads only to find a mapped box. */
+static cdo_status take_census(const cdo_layer *source, const cdo_class_map *map, cdo_span passes,
+                              census *seen, cdo_error *err)
+{
+    cdo_dataset *dataset = ((const cdo_source *)source->state)->dataset;
+    int64_t records, batch = source->out->dim[0];
+    CDO_TRY(dataset->count(dataset, &records, err));
+    int64_t first = cdo_size_mul(passes.begin, batch);
+    int64_t reached = cdo_size_mul(passes.end - passes.begin, batch);
+    cdo_loader loader = {0};
+    cdo_status status = CDO_OK;
+    for (int64_t i = 0; status == CDO_OK && i < records && (i < reached || !seen->mapped); i++) {
+        int64_t objects = 0;
+        cdo_status read = read_record(dataset, &loader, (first + i) % records, &objects, err);
+        for (int64_t k = 0; read == CDO_OK && k < objects; k++)
+            meet(seen, map, cdo_objects_at(&loader.image, k).label);
+        if (i < reached || read != CDO_BAD_INPUT)
+            status = read;
+    }
+    cdo_loader_release(&loader);
+    return status;
+}
+
+static cdo_status refuse_unmapped(const cdo_layer *layer, const cdo_class_map *map,
+                                  const census *seen, cdo_error *err)
+{
+    cdo_phrase wanted = {""}, found = {""};
+    for (int i = 0; i < map->count; i++)
+        cdo_phrase_add(&wanted, "%s%" PRId64, i ? ", " : "", map->sources[i]);
+    for (int i = 0; i < cdo_min(seen->count, CLASSES_SHOWN); i++)
+        cdo_phrase_add(&found, "%s%g", i ? ", " : "", seen->classes[i]);
+    cdo_phrase_add(&found, "%s", !seen->count ? "none" : seen->count > CLASSES_SHOWN ? "..." : "");
+    return cdo_layer_fail_at(
+        layer, cdo_msg_child(layer->proto, "detectnet_groundtruth_param").place, err,
+        "no box in \"%s\" has a class that object_class maps (src: %s), so mAP would stay 0; the "
+        "classes found are: %s. Map one of those, or make the database again with your class "
+        "names, as DIGITS gives 0 to a name that it does not know",
+        cdo_msg_string(cdo_msg_child(layer->makers[1]->proto, "data_param"), "source"), wanted.text,
+        found.text);
+}
+
+cdo_status cdo_objects_scan(const cdo_layer *layer, const cdo_class_map *map, cdo_span passes,
+                            cdo_error *err)
+{
+    extern const cdo_layer_type cdo_layer_data;
+    const cdo_layer *source = layer->makers[1];
+    if (source->type != &cdo_layer_data || source->tops[0] != layer->bottoms[1])
+        return CDO_OK;
+    census seen = {.mapped = layer->phase == CDO_TEST};
+    if (take_census(source, map, passes, &seen, err) != CDO_OK)
+        return cdo_layer_blame(layer, layer->proto.place, err);
+    return seen.mapped ? CDO_OK : refuse_unmapped(layer, map, &seen, err);
+}
