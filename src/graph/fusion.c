@@ -13,7 +13,7 @@ static bool can_vanish(const cdo_op_graph *graph, int blob)
     const cdo_value *value = &graph->values[blob];
     const cdo_blob *source = &graph->net->blobs[blob];
     return source->reader_count == 1 && graph->net->layers[source->maker].top_count == 1 &&
-           !value->pinned && !value->dynamic && value->loss_weight == 0;
+           !value->pinned && value->loss_weight == 0;
 }
 
 /* Tries to append `layer` to the chain that ends at the maker of one of its bottoms. The last
@@ -23,6 +23,8 @@ static void extend(const cdo_op_graph *graph, chain *chains, const cdo_layer *la
     const cdo_net *net = graph->net;
     chain *own = &chains[layer->index];
     *own = (chain){.layers = {layer}, .count = 1};
+    if (layer->top_count > 0 && graph->values[layer->tops[0]].dynamic)
+        return;
     for (int i = layer->bottom_count - 1; i >= 0 && graph->backend->fuses; i--) {
         int blob = layer->bottoms[i];
         chain *before = &chains[net->blobs[blob].maker];

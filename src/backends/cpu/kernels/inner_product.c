@@ -155,7 +155,9 @@ cdo_status cdo_select_inner_product(const cdo_choice *choice)
                      .repeatable = true,
                      .backward_scratch_bytes = float_bytes(choice->threads * c->thread_floats),
                      .forward_cost = cdo_cost(2 * weights * (double)rows, weights),
-                     .backward_cost = cdo_cost(4 * weights * (double)rows, 3 * weights),
+                     .backward_cost = cdo_cost(2 * weights * (double)rows *
+                                                   (request->to_inputs + request->to_params),
+                                               weights * (request->to_params ? 3 : 1)),
                      .forward = forward,
                      .backward = backward,
                      .config = c};
