@@ -1,6 +1,8 @@
 /* Kernels made from what a layer type itself provides. */
 #include "backends/backend.h"
 
+#include <assert.h>
+
 enum { GRAIN = 1 << 15, MAP_RUN = 1024 };
 
 typedef struct fill_job {
@@ -166,6 +168,7 @@ static cdo_kernel own_kernel(const cdo_request *request)
 {
     const cdo_layer *layer = request->layers[0];
     const cdo_layer_type *type = layer->type;
+    assert(request->layer_count == 1);
     cdo_workspace space =
         type->workspace ? type->workspace(layer, request->in, request->out) : (cdo_workspace){0};
     cdo_kernel kernel = {.algorithm = "reference",

@@ -114,6 +114,15 @@ void cdo_pool_release(cdo_pool *pool)
     }
 }
 
+void cdo_pool_absorb(cdo_pool *pool, cdo_pool *other)
+{
+    struct cdo_pool_block **end = &pool->blocks;
+    while (*end)
+        end = &(*end)->next;
+    *end = other->blocks;
+    other->blocks = NULL;
+}
+
 /* The capacity is the next power of two, so it need not be stored. */
 cdo_status cdo_pool_grow(cdo_pool *pool, void *items_pointer, int64_t count, size_t size,
                          cdo_error *err)

@@ -24,6 +24,8 @@ typedef struct cdo_pool {
 void *cdo_pool_alloc(cdo_pool *pool, int64_t count, size_t size, cdo_error *err); /* zeroed */
 char *cdo_pool_printf(cdo_pool *pool, cdo_error *err, const char *format, ...) CDO_PRINTF(3, 4);
 void cdo_pool_release(cdo_pool *pool);
+/* Takes over all that `other` holds, and leaves it empty. */
+void cdo_pool_absorb(cdo_pool *pool, cdo_pool *other);
 
 #define CDO_NEW(pool, pointer, count, err)                                                         \
     (((pointer) = cdo_pool_alloc(pool, count, sizeof *(pointer), err)) ? CDO_OK : CDO_NO_MEMORY)

@@ -32,7 +32,7 @@ static void extend(const cdo_op_graph *graph, chain *chains, const cdo_layer *la
         bool blocked = net->blobs[blob].takes_gradient && net->flow[layer->index].runs &&
                        !net->flow[layer->index].to_bottom[i];
         if (!can_vanish(graph, blob) || blocked || before->count == 0 ||
-            before->count == CDO_MAX_FUSED)
+            before->count == CDO_MAX_FUSED || cdo_shares_statistics(before->layers[0]))
             continue;
         chain longer = *before;
         longer.layers[longer.count++] = layer;

@@ -36,6 +36,14 @@ static cdo_status shapes_of(const cdo_op_graph *graph, const cdo_op *op, const i
     return CDO_OK;
 }
 
+bool cdo_shares_statistics(const cdo_layer *layer)
+{
+    for (int i = 0; i < layer->param_count; i++)
+        if (layer->params[i].param->statistic && layer->params[i].param->shared)
+            return true;
+    return false;
+}
+
 static cdo_status select_kernel(const cdo_op_graph *graph, cdo_op *op, cdo_pool *pool,
                                 cdo_error *err)
 {
@@ -66,7 +74,10 @@ static cdo_status select_kernel(const cdo_op_graph *graph, cdo_op *op, cdo_pool 
     plain.select = NULL;
     bool copies = op->layers[0]->traits & (CDO_COPIES | CDO_IDENTITY);
     bool own_only = dynamic && op->backward && !copies;
-    return cdo_kernel_select(own_only ? &plain : graph->backend, &request, pool, &op->kernel, err);
+    CDO_TRY(
+        cdo_kernel_select(own_only ? &plain : graph->backend, &request, pool, &op->kernel, err));
+    op->kernel.repeatable &= !cdo_shares_statistics(op->layers[0]);
+    return CDO_OK;
 }
 
 cdo_status cdo_op_graph_build(const cdo_net *net, const cdo_backend *backend,

@@ -82,6 +82,9 @@ cdo_status cdo_ops_suggest_stretches(const cdo_op_graph *graph, cdo_pool *pool,
                                      cdo_stretch stretches[CDO_MAX_STRETCHES], int *count,
                                      int64_t *batch, cdo_error *err);
 
+/* Such a layer must run once, and in its place: another moves or reads the same statistics. */
+bool cdo_shares_statistics(const cdo_layer *layer);
+
 /* The stages of cdo_op_graph_build, in order. */
 cdo_status cdo_ops_fuse(cdo_op_graph *graph, const cdo_op_options *options, cdo_pool *pool,
                         cdo_error *err);

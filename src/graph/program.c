@@ -159,16 +159,27 @@ static cdo_status add_backward_loop(cdo_builder *b)
     return close_loop(b, l);
 }
 
+/* An op that has no backward step may still be recomputed in the backward loop, and must then find
+ * its weights as they were. */
+static void count_recomputed_users(const cdo_builder *b, int change)
+{
+    for (const cdo_op *op = b->graph->ops; op < b->graph->ops + b->graph->op_count; op++)
+        for (int i = 0; op->stage == CDO_IN_PARTS && !op->backward && i < op->param_count; i++)
+            cdo_builder_param(b, op->params[i].param)->users_left += change;
+}
+
 static cdo_status add_backward_pass(cdo_builder *b)
 {
     const cdo_op_graph *graph = b->graph;
     b->backward = true;
+    count_recomputed_users(b, 1);
     CDO_TRY(run_backward(b, CDO_AFTER_PARTS));
     bool loops = false;
     for (const cdo_op *op = graph->ops; op < graph->ops + graph->op_count; op++)
         loops |= op->stage == CDO_IN_PARTS && op->backward && !graph->joint;
     if (loops)
         CDO_TRY(add_backward_loop(b));
+    count_recomputed_users(b, -1);
     for (const cdo_op *op = graph->ops; op < graph->ops + graph->op_count; op++)
         if (op->stage == CDO_IN_PARTS && op->backward)
             CDO_TRY(add_updates(b, op));

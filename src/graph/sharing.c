@@ -2,6 +2,7 @@
 #include "graph/build.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A test net's layer uses the very parameters of the training net's layer of that name. */
 static cdo_status adopt(cdo_layer *layer, const cdo_layer *source, cdo_error *err)
@@ -68,6 +69,7 @@ static cdo_status share(const cdo_net *net, const cdo_layer *layer, cdo_msg spec
         CDO_TRY(merge_multiplier(net, layer, spec, param, "lr_mult", &param->lr_mult, err));
         CDO_TRY(merge_multiplier(net, layer, spec, param, "decay_mult", &param->decay_mult, err));
     }
+    param->shared = true;
     slot->param = param;
     return CDO_OK;
 }
@@ -120,6 +122,23 @@ static bool is_listed(const cdo_net *net, const cdo_param *param)
     return false;
 }
 
+/* Names may repeat. The layers that have parameters then pair off in order. */
+static const cdo_layer *find_source(const cdo_net *net, const cdo_layer *layer,
+                                    const cdo_net *other)
+{
+    const cdo_layer *first = cdo_net_find_layer(other, layer->name), *found = first;
+    int earlier = 0;
+    for (const cdo_layer *own = cdo_net_find_layer(net, layer->name); own < layer; own++)
+        earlier += own->param_count > 0 && strcmp(own->name, layer->name) == 0;
+    for (const cdo_layer *l = first; l && l < other->layers + other->layer_count && earlier >= 0;
+         l++)
+        if (l->param_count > 0 && strcmp(l->name, layer->name) == 0) {
+            found = l;
+            earlier--;
+        }
+    return found;
+}
+
 cdo_status cdo_share_params(cdo_net *net, cdo_layer *layer, const cdo_net *other, cdo_names *shared,
                             cdo_error *err)
 {
@@ -136,8 +155,9 @@ cdo_status cdo_share_params(cdo_net *net, cdo_layer *layer, const cdo_net *other
                                      err));
         slot->wants_gradient = slot->param->lr_mult != 0;
     }
-    const cdo_layer *source = other ? cdo_net_find_layer(other, layer->name) : NULL;
-    if (source && layer->param_count > 0)
+    const cdo_layer *source =
+        other && layer->param_count > 0 ? find_source(net, layer, other) : NULL;
+    if (source)
         CDO_TRY(adopt(layer, source, err));
 
     for (int i = 0; i < layer->param_count; i++) {

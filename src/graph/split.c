@@ -221,8 +221,11 @@ cdo_status cdo_ops_suggest_stretches(const cdo_op_graph *graph, cdo_pool *pool,
         return CDO_OK;
     CDO_TRY(find_widths(graph, stages, pool, &widths, err));
     double total = made_in_parts(graph, stages), made = 0;
+    double everything = 0;
+    for (int i = 0; i < graph->op_count; i++)
+        everything += made_by(graph, &graph->ops[i]);
     int band = 0, narrowest = -1;
-    for (int i = 0; i < graph->op_count; i++) {
+    for (int i = 0; i < graph->op_count && total > everything / 4; i++) {
         if (stages[i] != CDO_IN_PARTS)
             continue;
         made += made_by(graph, &graph->ops[i]);

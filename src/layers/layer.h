@@ -115,6 +115,7 @@ typedef struct cdo_param {
     cdo_filler filler;
     float lr_mult, decay_mult;
     bool statistic; /* moved by forward, never by the solver */
+    bool shared;    /* by several layers of one net */
     const cdo_layer *owner;
     int index; /* among the owner's */
 

@@ -84,6 +84,7 @@ cdo_status cdo_families_find(const cdo_problem *problem, cdo_pool *pool, cdo_fam
     CDO_TRY(CDO_NEW(pool, f->of_task, problem->task_count, err));
     CDO_TRY(CDO_NEW(pool, f->of_buffer, problem->buffer_count, err));
     CDO_TRY(CDO_NEW(pool, f->uses, problem->buffer_count, err));
+    CDO_TRY(CDO_NEW(pool, f->is_input, problem->buffer_count, err));
     CDO_TRY(group_tasks(problem, pool, f, err));
     CDO_TRY(CDO_NEW(pool, f->items, f->count, err));
     CDO_TRY(find_deadlines(problem, pool, f, err));
@@ -93,8 +94,10 @@ cdo_status cdo_families_find(const cdo_problem *problem, cdo_pool *pool, cdo_fam
         family->cost += task->cost;
         CDO_TRY(add_once(&family->tasks, t, pool, err));
         for (const cdo_access *a = task->accesses; a < task->accesses + task->access_count; a++)
-            if (cdo_in_arena(problem, a->buffer) && f->of_buffer[a->buffer] != f->of_task[t])
+            if (cdo_in_arena(problem, a->buffer) && f->of_buffer[a->buffer] != f->of_task[t]) {
                 CDO_TRY(add_once(&family->inputs, a->buffer, pool, err));
+                f->is_input[a->buffer] |= family->deadline >= 0;
+            }
     }
     for (int i = 0; i < problem->buffer_count; i++)
         if (f->of_buffer[i] >= 0)

@@ -28,6 +28,7 @@ typedef struct cdo_families {
     cdo_family *items; /* in the order of their last tasks */
     int *of_task, *of_buffer;
     cdo_indices *uses; /* by buffer: the tasks that touch it, in order */
+    bool *is_input;    /* by buffer: to a family that may be repeated */
 } cdo_families;
 
 cdo_status cdo_families_find(const cdo_problem *problem, cdo_pool *pool, cdo_families *families,

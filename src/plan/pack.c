@@ -153,14 +153,38 @@ static int64_t place_all(const packer *p, region **sorted, int order)
     return top;
 }
 
-static cdo_status pack(packer *p)
+/* Sums are in double, since sizes may have saturated. */
+static cdo_status find_live_peak(packer *p, int64_t *peak)
+{
+    double *changes, live = 0, most = 0;
+    CDO_TRY(CDO_NEW(&p->pool, changes, p->plan->slot_count + 1, p->err));
+    for (const region *r = p->regions; r < p->regions + p->region_count; r++) {
+        changes[r->first] += (double)r->bytes;
+        changes[r->last + 1] -= (double)r->bytes;
+    }
+    for (int i = 0; i < p->plan->slot_count; i++) {
+        live += changes[i];
+        most = live > most ? live : most;
+    }
+    *peak = most < (double)CDO_HUGE ? (int64_t)most : CDO_HUGE;
+    return CDO_OK;
+}
+
+static cdo_status pack(packer *p, int64_t limit_bytes)
 {
     cdo_plan *plan = p->plan;
     CDO_TRY(find_stays(p));
     CDO_TRY(find_regions(p));
+    int64_t peak;
+    CDO_TRY(find_live_peak(p, &peak));
+    plan->arena_bytes = peak;
+    if (peak > limit_bytes)
+        return CDO_OK;
     region **sorted;
     CDO_TRY(CDO_NEW(&p->pool, sorted, p->region_count, p->err));
-    for (int order = 0; order < ORDERS; order++) {
+    int64_t good_enough = cdo_min(limit_bytes, peak + peak / 64);
+    for (int order = 0; order < ORDERS && (order == 0 || plan->arena_bytes > good_enough);
+         order++) {
         int64_t top = place_all(p, sorted, order);
         if (order > 0 && top >= plan->arena_bytes)
             continue;
@@ -178,10 +202,11 @@ static cdo_status pack(packer *p)
     return CDO_OK;
 }
 
-cdo_status cdo_plan_pack(const cdo_problem *problem, cdo_pool *pool, cdo_plan *plan, cdo_error *err)
+cdo_status cdo_plan_pack(const cdo_problem *problem, int64_t limit_bytes, cdo_pool *pool,
+                         cdo_plan *plan, cdo_error *err)
 {
     packer p = {.problem = problem, .plan = plan, .lasting = pool, .err = err};
-    cdo_status status = pack(&p);
+    cdo_status status = pack(&p, limit_bytes);
     cdo_pool_release(&p.pool);
     return status;
 }

@@ -61,12 +61,22 @@ typedef struct cdo_plan {
     double cost;
 } cdo_plan;
 
-/* The cheapest plan found whose arena is within `limit_bytes`, recomputing buffers and moving them
- * to disk as needed. If none is found, the plan's arena is larger. */
-cdo_status cdo_plan_make(const cdo_problem *problem, int64_t limit_bytes, cdo_pool *pool,
+/* Of every task once. No plan costs less. */
+double cdo_plain_cost(const cdo_problem *problem);
+
+typedef struct cdo_plan_goal {
+    int64_t limit_bytes; /* of the arena */
+    bool plain;          /* run each task once, and move nothing */
+    double beat_cost;    /* if not 0: a plan that costs this much is not wanted */
+} cdo_plan_goal;
+
+/* The cheapest plan found that meets the goal, recomputing buffers and moving them to disk as
+ * needed. If none is found, `arena_bytes` is over the limit and the plan is not usable. */
+cdo_status cdo_plan_make(const cdo_problem *problem, cdo_plan_goal goal, cdo_pool *pool,
                          cdo_plan *plan, cdo_error *err);
 
-/* The plan with the smallest arena found. Those of `beat_bytes` or more are not looked for. */
+/* The plan with the smallest arena found. It is not usable unless that is under `beat_bytes`, or
+ * that is CDO_HUGE. */
 cdo_status cdo_plan_make_smallest(const cdo_problem *problem, int64_t beat_bytes, cdo_pool *pool,
                                   cdo_plan *plan, cdo_error *err);
 

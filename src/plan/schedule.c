@@ -13,7 +13,11 @@
 #include <math.h>
 
 /* A plan that runs this many times the tasks is thrashing, and is given up. */
-enum { MOST_RUNS_PER_TASK = 8, MOST_DEPTH = 2000 };
+enum { MOST_RUNS_PER_TASK = 4, MOST_DEPTH = 1000 };
+
+/* A survey takes time in proportion to the problem, so a large one evicts several buffers for each.
+ */
+enum { TASKS_PER_VICTIM = 384, MOST_VICTIMS = 32 };
 
 typedef struct buffer_state {
     bool resident, on_disk;
@@ -23,6 +27,8 @@ typedef struct buffer_state {
     /* Found by `survey`. */
     int need;     /* the next task that needs it, itself or to restore another */
     double above; /* the longest run of recomputation that waits on it */
+    double score; /* as a victim; the lowest goes */
+    bool by_disk;
 } buffer_state;
 
 typedef struct family_state {
@@ -39,8 +45,8 @@ typedef struct store {
 typedef struct scheduler {
     const cdo_problem *problem;
     cdo_families families;
-    int64_t limit, used;
-    cdo_foresight foresight;
+    cdo_attempt attempt;
+    int64_t used;
     buffer_state *buffers;
     family_state *states;
     int now, families_done, depth;
@@ -49,7 +55,7 @@ typedef struct scheduler {
     cdo_slot *slots;
     store *stores;
     int slot_count, store_count;
-    double cost;
+    double cost; /* of every task once, and all else so far */
     cdo_pool pool;
     cdo_error *err;
 } scheduler;
@@ -135,37 +141,55 @@ static double price_of(const scheduler *s, int buffer, bool *by_disk)
     return *by_disk ? disk : recompute;
 }
 
-static cdo_status evict_one(scheduler *s)
+static void score_all(scheduler *s)
 {
-    survey_makers(s);
-    int victim = -1;
-    bool to_disk = false;
-    double least = INFINITY;
+    cdo_foresight foresight = s->attempt.foresight;
     for (int i = 0; i < s->problem->buffer_count; i++) {
-        const buffer_state *b = &s->buffers[i];
+        buffer_state *b = &s->buffers[i];
+        b->score = INFINITY;
         if (!b->resident || b->locks > 0)
             continue;
         double absence = b->need - s->now + 0.01;
-        double weight = s->foresight == CDO_FULL_FORESIGHT   ? absence
-                        : s->foresight == CDO_SOME_FORESIGHT ? sqrt(absence)
-                                                             : fmin(absence, 1);
-        bool by_disk;
-        double score = price_of(s, i, &by_disk) / ((double)cdo_room_for(s->problem, i) * weight);
-        if (score < least) {
-            least = score;
-            victim = i;
-            to_disk = by_disk;
-        }
+        double weight = foresight == CDO_FULL_FORESIGHT   ? absence
+                        : foresight == CDO_SOME_FORESIGHT ? sqrt(absence)
+                                                          : fmin(absence, 1);
+        b->score = price_of(s, i, &b->by_disk) / ((double)cdo_room_for(s->problem, i) * weight);
     }
-    s->failed = victim < 0;
-    if (s->failed)
+}
+
+static cdo_status evict(scheduler *s, int buffer)
+{
+    buffer_state *b = &s->buffers[buffer];
+    set_resident(s, buffer, false);
+    if (!b->by_disk || b->on_disk)
         return CDO_OK;
-    set_resident(s, victim, false);
-    if (to_disk && !s->buffers[victim].on_disk) {
-        CDO_TRY(CDO_GROW(&s->pool, s->stores, s->store_count, s->err));
-        s->stores[s->store_count++] = (store){victim, s->buffers[victim].last_slot};
-        s->buffers[victim].on_disk = true;
-        s->cost += s->problem->disk_cost * (double)cdo_room_for(s->problem, victim);
+    CDO_TRY(CDO_GROW(&s->pool, s->stores, s->store_count, s->err));
+    s->stores[s->store_count++] = (store){buffer, b->last_slot};
+    b->on_disk = true;
+    s->cost += s->problem->disk_cost * (double)cdo_room_for(s->problem, buffer);
+    return CDO_OK;
+}
+
+/* After the first victim, its neighbours' scores are out of date, and they are passed over. */
+static cdo_status evict_some(scheduler *s)
+{
+    enum { NEIGHBOURS = 8 };
+    survey_makers(s);
+    score_all(s);
+    int count = s->problem->buffer_count;
+    int64_t victims = cdo_clamp(s->problem->task_count / TASKS_PER_VICTIM, 1, MOST_VICTIMS);
+    for (int round = 0; round < victims; round++) {
+        int victim = 0;
+        for (int i = 1; i < count; i++)
+            victim = s->buffers[i].score < s->buffers[victim].score ? i : victim;
+        if (s->buffers[victim].score == INFINITY) {
+            s->failed = round == 0;
+            break;
+        }
+        CDO_TRY(evict(s, victim));
+        for (int64_t i = cdo_max(victim - NEIGHBOURS, 0); i < cdo_min(victim + NEIGHBOURS, count);
+             i++)
+            s->buffers[i].score = INFINITY;
     }
     return CDO_OK;
 }
@@ -173,15 +197,15 @@ static cdo_status evict_one(scheduler *s)
 /* `replaceable` is an input that the running task may overwrite if nothing else needs it, or -1. */
 static cdo_status make_room(scheduler *s, int replaceable)
 {
-    while (s->used > s->limit && !s->failed) {
+    while (s->used > s->attempt.live_bytes && !s->failed) {
         survey_needs(s);
         for (int i = 0; i < s->problem->buffer_count; i++) {
             const buffer_state *b = &s->buffers[i];
             if (b->resident && b->need == CDO_NEVER && b->locks == (i == replaceable))
                 set_resident(s, i, false);
         }
-        if (s->used > s->limit)
-            CDO_TRY(evict_one(s));
+        if (s->used > s->attempt.live_bytes)
+            CDO_TRY(evict_some(s));
     }
     return CDO_OK;
 }
@@ -190,8 +214,9 @@ static cdo_status add_slot(scheduler *s, cdo_slot slot, double cost)
 {
     CDO_TRY(CDO_GROW(&s->pool, s->slots, s->slot_count, s->err));
     s->slots[s->slot_count++] = slot;
-    s->cost += cost;
-    s->failed |= s->slot_count > MOST_RUNS_PER_TASK * s->problem->task_count;
+    s->cost += slot.kind == CDO_SLOT_RUN && !slot.repeat ? 0 : cost;
+    s->failed |= s->cost >= s->attempt.beat_cost ||
+                 s->slot_count > MOST_RUNS_PER_TASK * s->problem->task_count;
     return CDO_OK;
 }
 
@@ -266,6 +291,10 @@ static cdo_status run_task(scheduler *s, int index, bool repeat)
         if (cdo_in_arena(s->problem, a->buffer))
             s->buffers[a->buffer].last_slot = s->slot_count;
     lock_all(s, task, task->opens_loop ? 0 : task->closes_loop ? -2 : -1);
+    for (const cdo_access *a = task->accesses; a < end; a++)
+        if (cdo_in_arena(s->problem, a->buffer) && !s->families.is_input[a->buffer] &&
+            s->buffers[a->buffer].locks == 0 && next_use(s, a->buffer) == CDO_NEVER)
+            set_resident(s, a->buffer, false);
     return add_slot(s, (cdo_slot){.task = index, .repeat = repeat}, task->cost);
 }
 
@@ -299,6 +328,7 @@ static cdo_status schedule(scheduler *s, cdo_pool *pool, cdo_plan *plan)
     CDO_TRY(cdo_families_find(s->problem, &s->pool, &s->families, s->err));
     CDO_TRY(CDO_NEW(&s->pool, s->buffers, s->problem->buffer_count, s->err));
     CDO_TRY(CDO_NEW(&s->pool, s->states, s->families.count, s->err));
+    s->cost = cdo_plain_cost(s->problem);
     for (; s->now < s->problem->task_count && !s->failed; s->now++) {
         CDO_TRY(run_task(s, s->now, false));
         const cdo_indices *kin = &s->families.items[s->families.of_task[s->now]].tasks;
@@ -307,12 +337,11 @@ static cdo_status schedule(scheduler *s, cdo_pool *pool, cdo_plan *plan)
     return s->failed ? CDO_OK : finish(s, pool, plan);
 }
 
-cdo_status cdo_plan_schedule(const cdo_problem *problem, int64_t limit_bytes,
-                             cdo_foresight foresight, cdo_pool *pool, cdo_plan *plan,
-                             cdo_error *err)
+cdo_status cdo_plan_schedule(const cdo_problem *problem, cdo_attempt attempt, cdo_pool *pool,
+                             cdo_plan *plan, cdo_error *err)
 {
     *plan = (cdo_plan){0};
-    scheduler s = {.problem = problem, .limit = limit_bytes, .foresight = foresight, .err = err};
+    scheduler s = {.problem = problem, .attempt = attempt, .err = err};
     cdo_status status = schedule(&s, pool, plan);
     cdo_pool_release(&s.pool);
     return status;

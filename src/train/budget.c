@@ -180,29 +180,18 @@ cdo_status cdo_engine_fit(cdo_engine *engine, cdo_error *err)
     return CDO_OK;
 }
 
-cdo_status cdo_budget_refit(const cdo_runner *runner, cdo_compiled **found, cdo_error *err)
+cdo_status cdo_budget_refit(const cdo_runner *runner, int64_t growth, cdo_compiled **found,
+                            cdo_error *err)
 {
     const cdo_engine *engine = runner->engine;
-    CDO_TRY(cdo_compile(runner, (cdo_plan_choice){0}, found, err));
-    int64_t growth = (*found)->pinned_bytes - runner->compiled->pinned_bytes;
-    cdo_compiled_destroy(*found);
-    *found = NULL;
     int64_t room = engine->fitted ? cdo_budget_room(engine) - growth : CDO_HUGE;
-    int64_t others = 0;
-    for (const cdo_runner *other = engine->runners; other; other = other->next)
-        others = other == runner ? others : cdo_max(others, other->compiled->plan.arena_bytes);
-    if (others <= room)
-        CDO_TRY(cdo_search_cheapest(runner, room, found, err));
+    CDO_TRY(cdo_search_cheapest(runner, room, found, err));
     if (*found)
         return CDO_OK;
-
-    cdo_compiled *smallest;
-    CDO_TRY(cdo_search_smallest(runner, &smallest, err));
-    cdo_memory_use least = cdo_engine_memory(engine);
-    least.arena = cdo_max(smallest->plan.arena_bytes, others);
+    cdo_memory_use least;
+    CDO_TRY(least_for_way(engine, &least, err));
     least.pinned += growth;
-    least.total = cdo_size_add(bytes_beside_arena(engine) + growth, least.arena);
-    cdo_compiled_destroy(smallest);
+    least.total += growth;
     return refuse(engine, &least, err);
 }
 

@@ -62,6 +62,19 @@ static cdo_status lay_out_pinned(cdo_compiled *c, cdo_error *err)
     return CDO_OK;
 }
 
+static cdo_status find_scratch_at_peak(cdo_compiled *c, cdo_error *err)
+{
+    cdo_moment *moments;
+    CDO_TRY(cdo_compiled_timeline(c, &c->pool, &moments, err));
+    int64_t peak = 0;
+    for (const cdo_moment *m = moments; m < moments + c->plan.slot_count; m++) {
+        int64_t bytes = m->activation_bytes + m->gradient_bytes + m->scratch_bytes;
+        c->scratch_bytes = bytes > peak ? m->scratch_bytes : c->scratch_bytes;
+        peak = cdo_max(peak, bytes);
+    }
+    return CDO_OK;
+}
+
 cdo_status cdo_compiled_finish(cdo_compiled *compiled, cdo_error *err)
 {
     cdo_compiled *c = compiled;
@@ -86,7 +99,7 @@ cdo_status cdo_compiled_finish(cdo_compiled *compiled, cdo_error *err)
             slot->task < c->program.forward_step_count)
             c->forward_count = i + 1;
     }
-    return CDO_OK;
+    return find_scratch_at_peak(c, err);
 }
 
 static cdo_status compile(const cdo_runner *runner, cdo_compiled *c, cdo_error *err)

@@ -91,7 +91,8 @@ static cdo_status set_up_runner(cdo_runner *runner, cdo_error *err)
         pin(runner, &i, 1, true);
     CDO_TRY(cdo_compile(runner, (cdo_plan_choice){0}, &runner->compiled, err));
     cdo_compiled *c = runner->compiled;
-    CDO_TRY(cdo_plan_make(&c->problem, CDO_HUGE, &c->pool, &c->plan, err));
+    CDO_TRY(cdo_plan_make(&c->problem, (cdo_plan_goal){.limit_bytes = CDO_HUGE}, &c->pool, &c->plan,
+                          err));
     runner->free_cost = c->plan.cost;
     return cdo_compiled_finish(c, err);
 }
@@ -205,20 +206,35 @@ static cdo_status adopt_plan(cdo_runner *runner, cdo_compiled *fresh, cdo_error 
     return CDO_OK;
 }
 
-cdo_status cdo_engine_replan(cdo_runner *runner, cdo_error *err)
+static cdo_status replace_plan(cdo_runner *runner, int64_t growth, cdo_error *err)
 {
     cdo_engine *engine = runner->engine;
     cdo_compiled *fresh;
-    runner->stale = true;
-    CDO_TRY(cdo_net_reshape(runner->net, err));
-    CDO_TRY(cdo_budget_refit(runner, &fresh, err));
+    CDO_TRY(cdo_budget_refit(runner, growth, &fresh, err));
     cdo_status status = engine->started ? adopt_plan(runner, fresh, err) : CDO_OK;
     cdo_compiled_destroy(status == CDO_OK ? runner->compiled : fresh);
     CDO_TRY(status);
     runner->compiled = fresh;
-    runner->stale = false;
     for (cdo_runner *each = engine->runners; each && engine->started; each = each->next)
         cdo_bind(each);
+    return CDO_OK;
+}
+
+/* If the net's pinned blobs grow, the other nets may have to make do with less arena too. */
+cdo_status cdo_engine_replan(cdo_runner *runner, cdo_error *err)
+{
+    cdo_engine *engine = runner->engine;
+    cdo_compiled *sized;
+    runner->stale = true;
+    CDO_TRY(cdo_net_reshape(runner->net, err));
+    CDO_TRY(cdo_compile(runner, (cdo_plan_choice){0}, &sized, err));
+    int64_t growth = sized->pinned_bytes - runner->compiled->pinned_bytes;
+    cdo_compiled_destroy(sized);
+    for (cdo_runner *other = engine->runners; other && engine->fitted; other = other->next)
+        if (other != runner && other->compiled->plan.arena_bytes > cdo_budget_room(engine) - growth)
+            CDO_TRY(replace_plan(other, growth, err));
+    CDO_TRY(replace_plan(runner, growth, err));
+    runner->stale = false;
     return CDO_OK;
 }
 

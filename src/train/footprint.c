@@ -100,7 +100,7 @@ cdo_memory_use cdo_engine_memory(const cdo_engine *engine)
     for (const cdo_runner *runner = engine->runners; runner; runner = runner->next) {
         if (runner->compiled->plan.arena_bytes > use.arena) {
             use.arena = runner->compiled->plan.arena_bytes;
-            use.scratch = cdo_compiled_scratch_at_peak(runner->compiled);
+            use.scratch = runner->compiled->scratch_bytes;
         }
         spilled = cdo_max(spilled, runner->compiled->plan.disk_bytes);
         use.program += (int64_t)runner->net->layer_count * LAYER_TABLE_BYTES;

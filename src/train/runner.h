@@ -26,6 +26,7 @@ typedef struct cdo_compiled {
     cdo_plan plan;
     int64_t *pinned_offsets; /* by buffer */
     int64_t pinned_bytes;
+    int64_t scratch_bytes;   /* in the arena at its fullest */
     int *blob_buffers[2];    /* by blob: its pinned buffer and its gradient's, or -1 */
     cdo_shape *shapes;       /* by value, as of the last pass */
     cdo_shape *spare_shapes; /* room for the inputs and outputs of any op */
@@ -86,8 +87,9 @@ cdo_status cdo_search_smallest(const cdo_runner *runner, cdo_compiled **found, c
 /* bind.c: gives every step its addresses, once the engine's and the runner's memory exist. */
 void cdo_bind(cdo_runner *runner);
 
-/* budget.c: the cheapest plan for a net whose shapes have changed, in the room that is left. */
-cdo_status cdo_budget_refit(const cdo_runner *runner, cdo_compiled **found, cdo_error *err);
+/* budget.c: the cheapest plan for the room that is left once pinned memory grows by `growth`. */
+cdo_status cdo_budget_refit(const cdo_runner *runner, int64_t growth, cdo_compiled **found,
+                            cdo_error *err);
 /* What the budget leaves for the arena, with the runners' present plans. */
 int64_t cdo_budget_room(const cdo_engine *engine);
 
@@ -102,7 +104,8 @@ bool cdo_engine_trains(const cdo_engine *engine, const cdo_param *param);
 /* Adds a line for each of the largest layers to a message. */
 void cdo_engine_name_largest(const cdo_engine *engine, cdo_error *err);
 
-/* timeline.c: the scratch in the arena at its fullest. */
-int64_t cdo_compiled_scratch_at_peak(const cdo_compiled *compiled);
+/* timeline.c: a moment for each slot of the plan. */
+cdo_status cdo_compiled_timeline(const cdo_compiled *compiled, cdo_pool *pool, cdo_moment **moments,
+                                 cdo_error *err);
 
 #endif

@@ -12,48 +12,37 @@ typedef struct search {
     cdo_error *err;
 } search;
 
-typedef enum outcome { TOO_LARGE, FITS_WITH_EFFORT, NO_GAIN_IN_LESS } outcome;
+typedef enum outcome { TOO_LARGE, TOO_COSTLY, FITS } outcome;
 
-static double plain_cost(const cdo_problem *problem)
-{
-    double cost = 0;
-    for (int i = 0; i < problem->task_count; i++)
-        cost += problem->tasks[i].cost;
-    return cost;
-}
-
-static cdo_status judge(const search *s, cdo_compiled *c, bool *better, outcome *result)
+static cdo_status judge(const search *s, cdo_compiled *c, bool plain, outcome *result)
 {
     const cdo_plan *best = s->best ? &s->best->plan : NULL;
     if (s->room_bytes < 0) {
         CDO_TRY(cdo_plan_make_smallest(&c->problem, best ? best->arena_bytes : CDO_HUGE, &c->pool,
                                        &c->plan, s->err));
-        *better = !best || c->plan.arena_bytes < best->arena_bytes;
-        return CDO_OK;
+        *result = !best || c->plan.arena_bytes < best->arena_bytes ? FITS : TOO_LARGE;
+    } else if (best && cdo_plain_cost(&c->problem) >= best->cost) {
+        *result = TOO_COSTLY;
+    } else {
+        cdo_plan_goal goal = {s->room_bytes, plain, best ? best->cost : 0};
+        CDO_TRY(cdo_plan_make(&c->problem, goal, &c->pool, &c->plan, s->err));
+        *result = c->plan.arena_bytes > s->room_bytes ? TOO_LARGE : FITS;
     }
-    *result = NO_GAIN_IN_LESS;
-    if (best && plain_cost(&c->problem) >= best->cost)
-        return CDO_OK;
-    CDO_TRY(cdo_plan_make(&c->problem, s->room_bytes, &c->pool, &c->plan, s->err));
-    if (c->plan.arena_bytes > s->room_bytes)
-        *result = TOO_LARGE;
-    else if (c->plan.slot_count > c->problem.task_count)
-        *result = FITS_WITH_EFFORT;
-    *better = *result != TOO_LARGE && (!best || c->plan.cost < best->cost);
     return CDO_OK;
 }
 
-static cdo_status consider(search *s, cdo_plan_choice choice, outcome *result)
+static cdo_status consider(search *s, cdo_plan_choice choice, bool plain, outcome *result)
 {
     cdo_compiled *c;
-    bool better = false;
+    *result = TOO_LARGE;
     CDO_TRY(cdo_compile(s->runner, choice, &c, s->err));
     cdo_status status = CDO_OK;
     if (s->stretch_count < 0)
         status = cdo_ops_suggest_stretches(&c->graph, &c->pool, s->stretches, &s->stretch_count,
                                            &s->batch, s->err);
     if (status == CDO_OK)
-        status = judge(s, c, &better, result);
+        status = judge(s, c, plain, result);
+    bool better = status == CDO_OK && *result == FITS;
     cdo_compiled_destroy(better ? s->best : c);
     if (better)
         s->best = c;
@@ -78,25 +67,35 @@ static int64_t smaller_part(int64_t batch, int64_t part)
     return part == 1 ? 0 : cdo_ceil_div(batch, parts);
 }
 
+/* Finds the largest part that fits with nothing recomputed. Recomputing is then tried on the part
+ * just above it, or on single samples if none fits. */
 static cdo_status try_stretch(search *s, cdo_stretch stretch, bool lean)
 {
     outcome result = TOO_LARGE;
-    int64_t part = s->room_bytes < 0 ? 1 : smaller_part(s->batch, s->batch);
-    for (; part > 0 && result != NO_GAIN_IN_LESS; part = smaller_part(s->batch, part))
-        CDO_TRY(consider(s, choice_of(stretch, part, lean), &result));
-    return CDO_OK;
+    int64_t too_large = 0, part = s->room_bytes < 0 ? 1 : smaller_part(s->batch, s->batch);
+    for (; part > 0 && result == TOO_LARGE; part = smaller_part(s->batch, part)) {
+        CDO_TRY(consider(s, choice_of(stretch, part, lean), true, &result));
+        too_large = result == TOO_LARGE ? part : too_large;
+    }
+    if (too_large == 0 || s->room_bytes < 0)
+        return CDO_OK;
+    return consider(s, choice_of(stretch, too_large, lean), false, &result);
 }
 
-/* The longest stretches come first: they fit most easily, and a plan in hand prunes the rest. */
+/* The longest stretches come first, and the whole batch last: they fit most easily, and a plan in
+ * hand cuts the others short. */
 static cdo_status try_all(search *s, bool lean)
 {
-    outcome result = TOO_LARGE;
+    outcome result;
+    cdo_plan_choice whole = {.lean = lean};
     s->stretch_count = -1;
-    CDO_TRY(consider(s, (cdo_plan_choice){.lean = lean}, &result));
-    for (int i = s->stretch_count - 1; i >= 0 && result != NO_GAIN_IN_LESS; i--)
+    CDO_TRY(consider(s, whole, true, &result));
+    if (s->room_bytes >= 0 && result != TOO_LARGE)
+        return CDO_OK;
+    for (int i = s->stretch_count - 1; i >= 0; i--)
         if (may_split(s->runner, s->stretches[i].joint))
             CDO_TRY(try_stretch(s, s->stretches[i], lean));
-    return CDO_OK;
+    return s->room_bytes < 0 ? CDO_OK : consider(s, whole, false, &result);
 }
 
 static cdo_status find_cheapest(search *s)
@@ -105,7 +104,7 @@ static cdo_status find_cheapest(search *s)
     outcome result;
     if (options->has_preference &&
         (options->preference.part_samples == 0 || may_split(s->runner, options->preference.joint)))
-        CDO_TRY(consider(s, options->preference, &result));
+        CDO_TRY(consider(s, options->preference, false, &result));
     if (s->best)
         return CDO_OK;
     CDO_TRY(try_all(s, false));

@@ -1,49 +1,54 @@
 /* What a plan's arena holds, step by step. */
 #include "train/runner.h"
 
-static cdo_moment moment_at(const cdo_compiled *c, int index)
+static cdo_moment describe(const cdo_compiled *c, int index)
 {
     const cdo_slot *slot = &c->plan.slots[index];
     const cdo_step *step = &c->program.steps[slot->task];
     bool runs = slot->kind == CDO_SLOT_RUN;
-    cdo_moment moment = {.layer = step->layer,
-                         .backward = step->backward || index >= c->forward_count,
-                         .recomputed = runs && (slot->repeat || step->recomputes),
-                         .seconds =
-                             runs ? step->cost
-                                  : CDO_DISK_COST * (double)c->program.buffers[slot->buffer].bytes};
-    for (const cdo_stay *stay = c->plan.stays; stay < c->plan.stays + c->plan.stay_count; stay++) {
-        if (index < stay->first || index > stay->last)
-            continue;
-        const cdo_buffer *buffer = &c->program.buffers[stay->buffer];
-        int64_t *part = &moment.scratch_bytes;
-        if (buffer->role == CDO_ACTIVATION || buffer->role == CDO_SAVED)
-            part = &moment.activation_bytes;
-        else if (buffer->role == CDO_ACTIVATION_GRADIENT || buffer->role == CDO_PASSING_GRADIENT)
-            part = &moment.gradient_bytes;
-        *part = cdo_size_add(*part, buffer->bytes);
-    }
-    return moment;
+    return (cdo_moment){.layer = step->layer,
+                        .backward = step->backward || index >= c->forward_count,
+                        .recomputed = runs && (slot->repeat || step->recomputes),
+                        .seconds =
+                            runs ? step->cost
+                                 : CDO_DISK_COST * (double)c->program.buffers[slot->buffer].bytes};
 }
 
-int64_t cdo_compiled_scratch_at_peak(const cdo_compiled *compiled)
+static int64_t *part_for(cdo_moment *moment, cdo_buffer_role role)
 {
-    int64_t peak = -1, scratch = 0;
-    for (int i = 0; i < compiled->plan.slot_count; i++) {
-        cdo_moment m = moment_at(compiled, i);
-        int64_t bytes = m.activation_bytes + m.gradient_bytes + m.scratch_bytes;
-        scratch = bytes > peak ? m.scratch_bytes : scratch;
-        peak = cdo_max(peak, bytes);
+    if (role == CDO_ACTIVATION || role == CDO_SAVED)
+        return &moment->activation_bytes;
+    bool gradient = role == CDO_ACTIVATION_GRADIENT || role == CDO_PASSING_GRADIENT;
+    return gradient ? &moment->gradient_bytes : &moment->scratch_bytes;
+}
+
+/* Each stay adds its bytes where it begins and takes them off after it ends; then a running sum. */
+cdo_status cdo_compiled_timeline(const cdo_compiled *compiled, cdo_pool *pool, cdo_moment **moments,
+                                 cdo_error *err)
+{
+    const cdo_plan *plan = &compiled->plan;
+    CDO_TRY(CDO_NEW(pool, *moments, plan->slot_count + 1, err));
+    cdo_moment *m = *moments;
+    for (int i = 0; i < plan->slot_count; i++)
+        m[i] = describe(compiled, i);
+    if (plan->arena_bytes >= CDO_HUGE)
+        return CDO_OK;
+    for (const cdo_stay *stay = plan->stays; stay < plan->stays + plan->stay_count; stay++) {
+        const cdo_buffer *buffer = &compiled->program.buffers[stay->buffer];
+        *part_for(&m[stay->first], buffer->role) += buffer->bytes;
+        *part_for(&m[stay->last + 1], buffer->role) -= buffer->bytes;
     }
-    return scratch;
+    for (int i = 1; i < plan->slot_count; i++) {
+        m[i].activation_bytes += m[i - 1].activation_bytes;
+        m[i].gradient_bytes += m[i - 1].gradient_bytes;
+        m[i].scratch_bytes += m[i - 1].scratch_bytes;
+    }
+    return CDO_OK;
 }
 
 cdo_status cdo_runner_timeline(const cdo_runner *runner, cdo_pool *pool, cdo_moment **moments,
                                int *count, cdo_error *err)
 {
     *count = runner->compiled->plan.slot_count;
-    CDO_TRY(CDO_NEW(pool, *moments, *count, err));
-    for (int i = 0; i < *count; i++)
-        (*moments)[i] = moment_at(runner->compiled, i);
-    return CDO_OK;
+    return cdo_compiled_timeline(runner->compiled, pool, moments, err);
 }

@@ -45,7 +45,7 @@ static void make_toy(toy *t, uint64_t seed, int count)
 static void plans_down_to_the_smallest_are_proved(void **state)
 {
     (void)state;
-    int shrunk = 0, moved = 0;
+    int fitted = 0, shrunk = 0, moved = 0;
     for (uint64_t seed = 0; seed < 60; seed++) {
         cdo_error err;
         cdo_pool pool = {0};
@@ -53,7 +53,8 @@ static void plans_down_to_the_smallest_are_proved(void **state)
         make_toy(&t, seed, 4 + (int)seed);
         t.problem.disk_cost = seed % 2 ? 1e-4 : 0;
         cdo_plan free_plan, smallest, plan;
-        assert_ok(cdo_plan_make(&t.problem, CDO_HUGE, &pool, &free_plan, &err));
+        assert_ok(cdo_plan_make(&t.problem, (cdo_plan_goal){.limit_bytes = CDO_HUGE}, &pool,
+                                &free_plan, &err));
         assert_ok(cdo_plan_check(&t.problem, &free_plan, &err));
         assert_int_equal(free_plan.slot_count, t.problem.task_count);
         assert_ok(cdo_plan_make_smallest(&t.problem, CDO_HUGE, &pool, &smallest, &err));
@@ -62,11 +63,17 @@ static void plans_down_to_the_smallest_are_proved(void **state)
         moved += smallest.disk_bytes > 0;
         assert_true(t.problem.disk_cost > 0 || smallest.disk_bytes == 0);
         int64_t limit = (free_plan.arena_bytes + smallest.arena_bytes) / 2;
-        assert_ok(cdo_plan_make(&t.problem, limit, &pool, &plan, &err));
+        assert_ok(
+            cdo_plan_make(&t.problem, (cdo_plan_goal){.limit_bytes = limit}, &pool, &plan, &err));
+        if (plan.arena_bytes <= limit)
+            fitted++;
+        else
+            plan = smallest;
         assert_ok(cdo_plan_check(&t.problem, &plan, &err));
         assert_true(plan.cost >= free_plan.cost);
         cdo_pool_release(&pool);
     }
+    assert_in_range(fitted, 50, 60);
     assert_in_range(shrunk, 30, 60);
     assert_in_range(moved, 15, 30);
 }
@@ -85,7 +92,8 @@ static void a_chain_reuses_its_memory(void **state)
             t.accesses[i][2].may_replace = replaces;
         }
         cdo_plan plan;
-        assert_ok(cdo_plan_make(&t.problem, CDO_HUGE, &pool, &plan, &err));
+        assert_ok(cdo_plan_make(&t.problem, (cdo_plan_goal){.limit_bytes = CDO_HUGE}, &pool, &plan,
+                                &err));
         assert_int_equal(plan.arena_bytes, replaces < 0 ? 2048 : 1024);
     }
     cdo_pool_release(&pool);
