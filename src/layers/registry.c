@@ -93,11 +93,12 @@ static cdo_status refuse_unknown(cdo_msg proto, cdo_error *err)
 static cdo_status refuse_python(cdo_msg proto, cdo_error *err)
 {
     cdo_msg python = cdo_msg_child(proto, "python_param");
-    return cdo_fail_at(err, cdo_msg_place(proto, "type"),
-                       "layer \"%s\" is the Python class \"%s\" of module \"%s\", which is not "
-                       "built in; run this net through cortado's Python package",
-                       cdo_msg_string(proto, "name"), cdo_msg_string(python, "layer"),
-                       cdo_msg_string(python, "module"));
+    return cdo_fail_at(
+        err, cdo_msg_place(proto, "type"),
+        "layer \"%s\" is the Python class \"%s\" of module \"%s\", which is not "
+        "built in, and the command line runs no Python; remove the layer, or use a built-in one",
+        cdo_msg_string(proto, "name"), cdo_msg_string(python, "layer"),
+        cdo_msg_string(python, "module"));
 }
 
 static cdo_status refuse_training(cdo_msg proto, const char *name, cdo_error *err)

@@ -2,6 +2,7 @@
  * left is the room for the arena, which every net must fit by itself. */
 #include "train/runner.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -111,7 +112,7 @@ cdo_status cdo_engine_minimum(cdo_engine *engine, int64_t *bytes, cdo_error *err
 {
     cdo_memory_use least = {0};
     CDO_TRY(find_least(engine, &least, err));
-    *bytes = least.total;
+    *bytes = cdo_min(least.total, cdo_engine_memory(engine).total);
     return CDO_OK;
 }
 
@@ -156,6 +157,12 @@ cdo_status cdo_engine_fit(cdo_engine *engine, cdo_error *err)
         engine->fitted = true;
         return CDO_OK;
     }
+    /* The search might by luck find a plan a little under the minimum; one limit is clearer. */
+    cdo_memory_use least = {0};
+    CDO_TRY(find_least(engine, &least, err));
+    if (least.total > engine->budget_bytes &&
+        cdo_engine_memory(engine).total > engine->budget_bytes)
+        return refuse(engine, &least, err);
     int last = 0;
     double cheapest = INFINITY, cost;
     for (int way = 0; way < WAYS; way++) {
@@ -168,11 +175,7 @@ cdo_status cdo_engine_fit(cdo_engine *engine, cdo_error *err)
             engine->way = way;
         }
     }
-    if (cheapest == INFINITY) {
-        cdo_memory_use least = {0};
-        CDO_TRY(find_least(engine, &least, err));
-        return refuse(engine, &least, err);
-    }
+    assert(cheapest < INFINITY); /* the smallest plan fits */
     take_way(engine, engine->way);
     if (last != engine->way)
         CDO_TRY(fit_way(engine, &cost, err));

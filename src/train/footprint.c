@@ -7,7 +7,7 @@ enum { PROGRAM_BYTES = 10 << 20 };
 /* The part of its stack that a thread touches, most of it for history from disk. */
 enum { THREAD_BYTES = 128 << 10 };
 /* A layer's share of the parsed text, the graph and the plans that a search holds at once. */
-enum { LAYER_TABLE_BYTES = 32 << 10 };
+enum { LAYER_TABLE_BYTES = 16 << 10 };
 
 enum { SMALLEST_SPILLED_BYTES = 16 << 10 };
 

@@ -63,7 +63,7 @@ static void refusals(void **state)
         {INPUT("x", 1) UNARY("CenterLoss", ""), {"\"CenterLoss\"", "ydwen/caffe-face"}},
         {INPUT("x", 1) "layer { name: 'it' }", {"\"it\" has no type"}},
         {INPUT("x", 1) UNARY("Python", "python_param { module: 'my.layers' layer: 'Mine' }"),
-         {"\"it\"", "my.layers", "Mine", "Python package"}},
+         {"\"it\"", "my.layers", "Mine", "runs no Python"}},
     };
     assert_refusals(cases);
 }

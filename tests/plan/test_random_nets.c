@@ -1,13 +1,13 @@
 /* A plan never changes the answer: random graphs, trained at budgets from free down to the minimum,
  * give the free run's losses, gradients, weights and statistics. The engine proves every plan with
  * the checker before it runs. CORTADO_SWEEP multiplies the number of graphs. */
+#include "support/fixture.h"
 #include "support/random_net.h"
-#include "support/testing.h"
+#include "support/sweep.h"
 
 #include "train/budget.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { UPDATES = 2 };
@@ -24,6 +24,7 @@ typedef struct setting {
     cdo_msg proto;
     cdo_run_mode mode;
     const char *spill_folder;
+    float rate;
 } setting;
 
 static void open_run(run *r, const setting *s, int64_t budget)
@@ -45,11 +46,12 @@ static void close_run(run *r)
 }
 
 /* With kept gradients, each update sums two batches, as iter_size does. */
-static void train(run *r, cdo_run_mode mode)
+static void train(run *r, const setting *s)
 {
+    cdo_run_mode mode = s->mode;
     cdo_error err;
     cdo_update_rule rule = {
-        .rate = 1e-4f, .gradient_scale = 1, .weight_decay = 0.01f, .momentum = 0.9f};
+        .rate = s->rate, .gradient_scale = 1, .weight_decay = 0.01f, .momentum = 0.9f};
     assert_ok(cdo_engine_start(r->engine, &err));
     for (int i = 0; i < r->net->param_count; i++)
         cdo_engine_fill(r->engine, r->net->params[i]);
@@ -107,7 +109,7 @@ static void try_budget(const setting *s, const run *free_run, int64_t budget, co
 {
     run r;
     open_run(&r, s, budget);
-    train(&r, s->mode);
+    train(&r, s);
     assert_true(cdo_engine_memory(r.engine).total <= budget);
     for (int i = 0; i < UPDATES; i++)
         if (!(fabs(r.losses[i] - free_run->losses[i]) <= 1e-4 * fabs(free_run->losses[i]) + 1e-6))
@@ -123,28 +125,23 @@ static void try_budget(const setting *s, const run *free_run, int64_t budget, co
     close_run(&r);
 }
 
-static void try_graph(uint64_t seed, coverage *seen)
+static void try_net(setting s, coverage *seen)
 {
-    static const cdo_run_mode modes[] = {CDO_KEEP_GRADIENTS, CDO_UPDATE_IN_BACKWARD,
-                                         CDO_KEEP_GRADIENTS, CDO_UPDATE_IN_BACKWARD,
-                                         CDO_FORWARD_ONLY};
     cdo_error err;
     cdo_document *document;
-    const char *text = random_net(seed);
-    assert_ok(cdo_document_parse_net("random", text, (int64_t)strlen(text), &(cdo_load_options){0},
+    assert_ok(cdo_document_parse_net("net", s.text, (int64_t)strlen(s.text), &(cdo_load_options){0},
                                      &document, &err));
-    setting s = {text, cdo_document_root(document), modes[seed % 5],
-                 seed % 3 == 0 ? "spill" : NULL};
+    s.proto = cdo_document_root(document);
     run free_run, tight;
     int64_t least;
     open_run(&free_run, &s, 0);
     assert_ok(cdo_engine_minimum(free_run.engine, &least, &err));
-    train(&free_run, s.mode);
+    train(&free_run, &s);
     int64_t most = cdo_engine_memory(free_run.engine).total;
     assert_true(least <= most);
     for (int quarters = 0; quarters < 4; quarters++)
         try_budget(&s, &free_run, least + (most - least) * quarters / 4, seen);
-    open_run(&tight, &s, least - cdo_engine_memory(free_run.engine).arena);
+    open_run(&tight, &s, least - 1);
     assert_refused(cdo_engine_fit(tight.engine, &err), "at least", "--memory", "largest layers");
     close_run(&tight);
     close_run(&free_run);
@@ -154,17 +151,55 @@ static void try_graph(uint64_t seed, coverage *seen)
 static void budgets_leave_the_answer_alone(void **state)
 {
     (void)state;
-    const char *sweep = getenv("CORTADO_SWEEP");
+    static const cdo_run_mode modes[] = {CDO_KEEP_GRADIENTS, CDO_UPDATE_IN_BACKWARD,
+                                         CDO_KEEP_GRADIENTS, CDO_UPDATE_IN_BACKWARD,
+                                         CDO_FORWARD_ONLY};
     coverage seen = {0};
-    for (uint64_t seed = 0; seed < 20 * (sweep ? strtoull(sweep, NULL, 10) : 1); seed++)
-        try_graph(seed, &seen);
+    for (int seed = 0; seed < sweep_rounds(20); seed++)
+        try_net((setting){.text = random_net((uint64_t)seed),
+                          .mode = modes[seed % 5],
+                          .spill_folder = seed % 3 == 0 ? "spill" : NULL,
+                          .rate = 1e-4f},
+                &seen);
     print_message("plans: %d split, %d joint, %d recomputed, %d spilled\n", seen.split, seen.joint,
                   seen.recomputed, seen.spilled);
     assert_true(seen.split > 0 && seen.joint > 0 && seen.recomputed > 0 && seen.spilled > 0);
 }
 
+#define MIX                                                                                        \
+    "convolution_param { num_output: 8 kernel_size: 1 bias_term: false weight_filler { type: "     \
+    "'gaussian' std: 0.3 } }"
+
+/* "gate" takes no gradient but is recomputed, and shares its weights with a layer further on. */
+static void a_recomputed_branch_sees_the_old_weights(void **state)
+{
+    (void)state;
+    const char *text = NAMED(
+        "data", "DummyData",
+        "top: 'x' top: 'label' dummy_data_param { shape { dim: [16, 8, 16, 16] } shape { dim: 16 } "
+        "data_filler { type: 'gaussian' } data_filler { value: 1 } }")
+        NAMED("gate", "Convolution", "bottom: 'x' top: 'gate' param { name: 'w' } " MIX)
+            NAMED("u", "Convolution", "bottom: 'x' top: 'u' " MIX) NAMED(
+                "p", "Eltwise",
+                "bottom: 'gate' bottom: 'u' top: 'p' propagate_down: [false, true] eltwise_param { "
+                "operation: PROD }")
+                NAMED("g", "Pooling",
+                      "bottom: 'p' top: 'g' pooling_param { pool: AVE kernel_size: 8 stride: 8 }")
+                    NAMED("bn", "BatchNorm", "bottom: 'g' top: 'bn'")
+                        NAMED("v", "Convolution", "bottom: 'bn' top: 'v' param { name: 'w' } " MIX)
+                            NAMED("ip", "InnerProduct",
+                                  "bottom: 'v' top: 'ip' inner_product_param { num_output: 3 "
+                                  "weight_filler { type: 'xavier' } }")
+                                NAMED("loss", "SoftmaxWithLoss",
+                                      "bottom: 'ip' bottom: 'label' top: 'loss'");
+    coverage seen = {0};
+    try_net((setting){.text = text, .mode = CDO_UPDATE_IN_BACKWARD, .rate = 0.3f}, &seen);
+    assert_true(seen.split > 0);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {scratch_test(budgets_leave_the_answer_alone)};
+    const struct CMUnitTest tests[] = {scratch_test(budgets_leave_the_answer_alone),
+                                       cmocka_unit_test(a_recomputed_branch_sees_the_old_weights)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,11 +1,6 @@
 #include "support/random_net.h"
 
-#include "base/error.h"
-#include "base/random.h"
-#include "base/size.h"
-
-#include <stdio.h>
-#include <string.h>
+#include "support/sweep.h"
 
 enum { MOST_BLOBS = 64, CLASSES = 5 };
 
@@ -14,9 +9,8 @@ typedef struct blob {
 } blob;
 
 typedef struct writer {
-    char text[32768];
-    cdo_random stream;
-    uint64_t draws;
+    net_text net;
+    dice dice;
     blob blobs[MOST_BLOBS];
     int count;
     bool batch_statistics;
@@ -24,25 +18,14 @@ typedef struct writer {
 
 static int pick(writer *w, int limit)
 {
-    return (int)cdo_random_below(w->stream, w->draws++, limit);
-}
-
-static void put(writer *w, const char *format, ...) CDO_PRINTF(2, 3);
-
-static void put(writer *w, const char *format, ...)
-{
-    size_t used = strlen(w->text);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(w->text + used, sizeof w->text - used, format, args);
-    va_end(args);
+    return roll(&w->dice, 0, limit - 1);
 }
 
 /* Starts a layer that makes a new blob from `from`; the caller closes it. */
 static int begin(writer *w, const char *type, int from, int channels, int side)
 {
-    put(w, "layer { name: 'l%d' type: '%s' bottom: 'b%d' top: 'b%d' ", w->count, type, from,
-        w->count);
+    net_text_add(&w->net, "layer { name: 'l%d' type: '%s' bottom: 'b%d' top: 'b%d' ", w->count,
+                 type, from, w->count);
     w->blobs[w->count] = (blob){channels, side};
     return w->count++;
 }
@@ -55,13 +38,15 @@ static int add_convolution(writer *w, int from, int channels)
     int kernel = 1 + 2 * pick(w, 2), in = w->blobs[from].channels;
     int made = begin(w, "Convolution", from, channels, w->blobs[from].side);
     if (pick(w, 3) == 0)
-        put(w, "param { name: 'w%d-%d-%d' } ", in, channels, kernel);
+        net_text_add(&w->net, "param { name: 'w%d-%d-%d' } ", in, channels, kernel);
     else if (pick(w, 6) == 0)
-        put(w, "param { lr_mult: 0 } ");
-    put(w, "convolution_param { num_output: %d kernel_size: %d pad: %d " FILLERS " } }\n", channels,
-        kernel, kernel / 2);
+        net_text_add(&w->net, "param { lr_mult: 0 } ");
+    net_text_add(&w->net,
+                 "convolution_param { num_output: %d kernel_size: %d pad: %d " FILLERS " } }\n",
+                 channels, kernel, kernel / 2);
     if (pick(w, 2))
-        put(w, "layer { name: 'r%d' type: 'ReLU' bottom: 'b%d' top: 'b%d' }\n", made, made, made);
+        net_text_add(&w->net, "layer { name: 'r%d' type: 'ReLU' bottom: 'b%d' top: 'b%d' }\n", made,
+                     made, made);
     return made;
 }
 
@@ -81,7 +66,7 @@ static void add_join(writer *w, int from, bool sum)
         other = add_convolution(w, other, 8);
     begin(w, sum ? "Eltwise" : "Concat", from, in.channels + (sum ? 0 : w->blobs[other].channels),
           in.side);
-    put(w, "bottom: 'b%d' }\n", other);
+    net_text_add(&w->net, "bottom: 'b%d' }\n", other);
 }
 
 static void add_layer(writer *w)
@@ -93,24 +78,24 @@ static void add_layer(writer *w)
         add_convolution(w, from, 8 + 4 * pick(w, 3));
     } else if (kind < 5) {
         begin(w, plain[pick(w, CDO_COUNT_OF(plain))], from, in.channels, in.side);
-        put(w, "}\n");
+        net_text_add(&w->net, "}\n");
     } else if (kind < 8) {
         add_join(w, from, kind == 5);
     } else if (kind == 8 && in.side > 4) {
         begin(w, "Pooling", from, in.channels, (in.side + 1) / 2);
-        put(w, "pooling_param { pool: AVE kernel_size: 2 stride: 2 } }\n");
+        net_text_add(&w->net, "pooling_param { pool: AVE kernel_size: 2 stride: 2 } }\n");
     } else {
         int normed = w->batch_statistics ? begin(w, "BatchNorm", from, in.channels, in.side) : from;
-        put(w, "%s", w->batch_statistics ? "}\n" : "");
+        net_text_add(&w->net, "%s", w->batch_statistics ? "}\n" : "");
         begin(w, "Scale", normed, in.channels, in.side);
-        put(w, "scale_param { bias_term: true } }\n");
+        net_text_add(&w->net, "scale_param { bias_term: true } }\n");
     }
 }
 
 static int add_inner_product(writer *w, int from, int outputs)
 {
     int made = begin(w, "InnerProduct", from, outputs, 1);
-    put(w, "inner_product_param { num_output: %d " FILLERS " } }\n", outputs);
+    net_text_add(&w->net, "inner_product_param { num_output: %d " FILLERS " } }\n", outputs);
     return made;
 }
 
@@ -118,39 +103,43 @@ static void add_losses(writer *w)
 {
     int last = w->count - 1, side = pick(w, last + 1);
     last = begin(w, "Pooling", last, 0, 0);
-    put(w, "pooling_param { pool: AVE kernel_size: 3 stride: 3 } }\n");
+    net_text_add(&w->net, "pooling_param { pool: AVE kernel_size: 3 stride: 3 } }\n");
     if (pick(w, 4) == 0) {
-        put(w,
-            "layer { name: 'flat' type: 'Reshape' bottom: 'b%d' top: 'steps' "
-            "reshape_param { shape { dim: [0, 1, -1] } } }\n",
-            last);
-        put(w,
-            "layer { name: 'rnn' type: 'LSTM' bottom: 'steps' bottom: 'cont' top: 'b%d' "
-            "recurrent_param { num_output: 4 " FILLERS " } }\n",
-            w->count);
+        net_text_add(&w->net,
+                     "layer { name: 'flat' type: 'Reshape' bottom: 'b%d' top: 'steps' "
+                     "reshape_param { shape { dim: [0, 1, -1] } } }\n",
+                     last);
+        net_text_add(&w->net,
+                     "layer { name: 'rnn' type: 'LSTM' bottom: 'steps' bottom: 'cont' top: 'b%d' "
+                     "recurrent_param { num_output: 4 " FILLERS " } }\n",
+                     w->count);
         last = w->count++;
     }
     last = add_inner_product(w, add_inner_product(w, last, 32), CLASSES);
-    put(w,
+    net_text_add(
+        &w->net,
         "layer { name: 'loss' type: 'SoftmaxWithLoss' bottom: 'b%d' bottom: 'label' top: 'loss' "
         "loss_param { ignore_label: 1 } }\n",
         last);
-    put(w, "layer { name: 'hits' type: 'Accuracy' bottom: 'b%d' bottom: 'label' top: 'hits' }\n",
+    net_text_add(
+        &w->net,
+        "layer { name: 'hits' type: 'Accuracy' bottom: 'b%d' bottom: 'label' top: 'hits' }\n",
         last);
     if (pick(w, 2))
-        put(w,
-            "layer { name: 'side' type: 'EuclideanLoss' bottom: 'b%d' bottom: 'label' "
-            "loss_weight: 0.1 }\n",
-            add_inner_product(w, side, 1));
+        net_text_add(&w->net,
+                     "layer { name: 'side' type: 'EuclideanLoss' bottom: 'b%d' bottom: 'label' "
+                     "loss_weight: 0.1 }\n",
+                     add_inner_product(w, side, 1));
 }
 
 const char *random_net(uint64_t seed)
 {
     static writer w;
-    w = (writer){.stream = {seed}, .count = 1, .blobs = {{3, 36}}};
+    w = (writer){.dice = {{seed}}, .count = 1, .blobs = {{3, 36}}};
     int batch = 2 + pick(&w, 6);
     w.batch_statistics = pick(&w, 3) == 0;
-    put(&w,
+    net_text_add(
+        &w.net,
         "layer { name: 'data' type: 'DummyData' top: 'b0' top: 'label' top: 'cont' "
         "dummy_data_param { shape { dim: [%d, 3, 36, 36] } shape { dim: %d } shape { dim: [%d, 1] "
         "} "
@@ -160,5 +149,5 @@ const char *random_net(uint64_t seed)
     for (int layers = 4 + pick(&w, 12); layers > 0; layers--)
         add_layer(&w);
     add_losses(&w);
-    return w.text;
+    return w.net.text;
 }

@@ -25,7 +25,7 @@ float *random_floats(uint64_t seed, int64_t count);
 
 /* A net too long for a phrase. Start from {""}. */
 typedef struct net_text {
-    char text[4096];
+    char text[16384];
 } net_text;
 
 void net_text_add(net_text *net, const char *format, ...) CDO_PRINTF(2, 3);
