@@ -182,8 +182,9 @@ static cdo_status pack(packer *p, int64_t limit_bytes)
         return CDO_OK;
     region **sorted;
     CDO_TRY(CDO_NEW(&p->pool, sorted, p->region_count, p->err));
+    int orders = p->region_count > 2000 ? 1 : ORDERS; /* each takes time as the square of that */
     int64_t good_enough = cdo_min(limit_bytes, peak + peak / 64);
-    for (int order = 0; order < ORDERS && (order == 0 || plan->arena_bytes > good_enough);
+    for (int order = 0; order < orders && (order == 0 || plan->arena_bytes > good_enough);
          order++) {
         int64_t top = place_all(p, sorted, order);
         if (order > 0 && top >= plan->arena_bytes)

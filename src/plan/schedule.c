@@ -17,7 +17,9 @@ enum { MOST_RUNS_PER_TASK = 4, MOST_DEPTH = 1000 };
 
 /* A survey takes time in proportion to the problem, so a large one evicts several buffers for each.
  */
-enum { TASKS_PER_VICTIM = 384, MOST_VICTIMS = 32 };
+enum { TASKS_PER_VICTIM = 256, MOST_VICTIMS = 32 };
+/* An attempt is given up after looking at this many buffers, which takes about 50 ms. */
+enum { MOST_SURVEYED = 8000000 };
 
 typedef struct buffer_state {
     bool resident, on_disk;
@@ -46,7 +48,7 @@ typedef struct scheduler {
     const cdo_problem *problem;
     cdo_families families;
     cdo_attempt attempt;
-    int64_t used;
+    int64_t used, surveyed;
     buffer_state *buffers;
     family_state *states;
     int now, families_done, depth;
@@ -59,6 +61,11 @@ typedef struct scheduler {
     cdo_pool pool;
     cdo_error *err;
 } scheduler;
+
+static double larger(double a, double b)
+{
+    return a > b ? a : b;
+}
 
 static int next_use(const scheduler *s, int buffer)
 {
@@ -95,13 +102,13 @@ static void survey_needs(scheduler *s)
             const buffer_state *output = &s->buffers[family->outputs.items[i]];
             if (must_recompute(s, family->outputs.items[i]) && output->need != CDO_NEVER) {
                 due = (int)cdo_min(due, output->need);
-                above = fmax(above, output->above);
+                above = larger(above, output->above);
             }
         }
         for (int i = 0; due != CDO_NEVER && i < family->inputs.count; i++) {
             buffer_state *input = &s->buffers[family->inputs.items[i]];
             input->need = (int)cdo_min(input->need, due);
-            input->above = fmax(input->above, above + family->cost);
+            input->above = larger(input->above, above + family->cost);
         }
     }
 }
@@ -120,7 +127,7 @@ static void survey_makers(scheduler *s)
                 continue;
             const family_state *maker = &s->states[s->families.of_buffer[input]];
             state->deadline = (int)cdo_min(state->deadline, maker->deadline);
-            state->below = fmax(state->below, maker->below);
+            state->below = larger(state->below, maker->below);
         }
         state->below += family->cost;
     }
@@ -199,6 +206,7 @@ static cdo_status make_room(scheduler *s, int replaceable)
 {
     while (s->used > s->attempt.live_bytes && !s->failed) {
         survey_needs(s);
+        s->surveyed += s->problem->buffer_count;
         for (int i = 0; i < s->problem->buffer_count; i++) {
             const buffer_state *b = &s->buffers[i];
             if (b->resident && b->need == CDO_NEVER && b->locks == (i == replaceable))
@@ -206,6 +214,7 @@ static cdo_status make_room(scheduler *s, int replaceable)
         }
         if (s->used > s->attempt.live_bytes)
             CDO_TRY(evict_some(s));
+        s->failed |= s->surveyed > MOST_SURVEYED;
     }
     return CDO_OK;
 }
