@@ -57,7 +57,7 @@ cdo_status cdo_loader_set_label(cdo_loader *loader, int64_t label, const cdo_lab
 int64_t cdo_loader_bytes(const cdo_loader *loader)
 {
     return cdo_image_bytes(&loader->picture) + cdo_image_bytes(&loader->mask) +
-           loader->floats.capacity;
+           loader->floats.capacity + loader->stack.capacity;
 }
 
 void cdo_loader_release(cdo_loader *loader)
@@ -65,6 +65,9 @@ void cdo_loader_release(cdo_loader *loader)
     cdo_image_release(&loader->picture);
     cdo_image_release(&loader->mask);
     cdo_buffer_release(&loader->floats);
+    cdo_buffer_release(&loader->stack);
+    cdo_image_release(&loader->rescaler.plane);
+    cdo_buffer_release(&loader->rescaler.result);
     cdo_cursor_close(loader->cursor);
     *loader = (cdo_loader){0};
 }

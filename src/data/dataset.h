@@ -22,8 +22,11 @@ cdo_status cdo_label_range_check(const cdo_label_range *range, const cdo_view *l
 typedef struct cdo_loader {
     cdo_view image, labels; /* `labels` is one value, or a mask of the image's size */
 
+    cdo_random stream; /* for a dataset that chooses among the parts of an item */
+
     cdo_image picture, mask;
-    cdo_buffer floats;
+    cdo_buffer floats, stack;
+    cdo_rescaler rescaler;
     float label;
     cdo_cursor *cursor;
 } cdo_loader;
@@ -47,6 +50,9 @@ struct cdo_dataset {
     /* A failure names the list, line and file, or the database and key. */
     cdo_status (*load)(const cdo_dataset *dataset, cdo_loader *loader, int64_t index,
                        cdo_error *err);
+    /* Where `load` chooses among an item's files: reads all that it could choose. */
+    cdo_status (*check)(const cdo_dataset *dataset, cdo_loader *loader, int64_t index,
+                        cdo_error *err);
     /* Puts those names before a fault found in the image just loaded; returns its status. */
     cdo_status (*blame)(const cdo_dataset *dataset, const cdo_loader *loader, int64_t index,
                         cdo_error *err);

@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-enum { SKIP_STREAM, ORDER_STREAM, CUT_STREAM };
+enum { SKIP_STREAM, ORDER_STREAM, CUT_STREAM, PART_STREAM };
 enum { EXTREMES = 3 }; /* the lowest, the narrowest and the largest */
 /* Large batches are loaded one ahead. Small ones, up to this many or this much. */
 enum { MAX_BATCHES_AHEAD = 16, AHEAD_BYTES = 1 << 20 };
@@ -81,9 +81,12 @@ static cdo_status load_draw(void *context, int worker, int64_t draw, cdo_error *
     const cdo_feed *feed = context;
     cdo_loader *loader = &feed->loaders[worker];
     sample *s = &feed->samples[draw % feed->ahead.capacity];
+    loader->stream = stream_of(feed, PART_STREAM, draw);
     CDO_TRY(load_item(feed, loader, item_of(feed, draw), err));
     cdo_cut cut = cdo_transform_choose(feed->options.transform, &loader->image,
                                        stream_of(feed, CUT_STREAM, draw));
+    CDO_TRY(cdo_transform_rescale(feed->options.transform, &loader->image, &cut, &loader->rescaler,
+                                  err));
     CDO_TRY(cdo_piece_cut(&s->image, &loader->image, cut, err));
     if (!feed->options.dataset->has_masks)
         cut = (cdo_cut){.window = {.height = 1, .width = 1}};
@@ -114,6 +117,8 @@ static void plan_ahead(cdo_feed *feed, const cdo_loader *loader)
         worker_bytes += DECODER_BYTES;
     }
     worker_bytes += feed->loader_bytes;
+    if (o->transform->ratio_count) /* a rescaler's result, and at most as much twice over */
+        worker_bytes += 3 * cdo_shape_count(&feed->current);
     int64_t mean_bytes = cdo_shape_count(&o->transform->mean_shape) * CDO_FLOAT32;
     feed->held_bytes = cdo_size_add(cdo_size_mul(capacity, sample_bytes),
                                     workers * worker_bytes + mean_bytes + o->dataset->held_bytes);
@@ -319,6 +324,9 @@ static cdo_status check_item(void *context, int thread, int64_t number, cdo_erro
     const cdo_feed *feed = s->feed;
     const int64_t *probes = feed->options.dataset->probes;
     int64_t index = !s->whole ? item_of(feed, s->first + number) : probes ? probes[number] : number;
+    if (feed->options.dataset->check)
+        CDO_TRY(
+            feed->options.dataset->check(feed->options.dataset, &s->loaders[thread], index, err));
     CDO_TRY(load_item(feed, &s->loaders[thread], index, err));
     cdo_shape shape = cdo_view_shape(&s->loaders[thread].image);
     if (feed->shapes_may_differ && !cdo_shape_equal(&shape, &feed->first))

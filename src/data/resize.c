@@ -72,6 +72,8 @@ cdo_status cdo_image_resize_from(cdo_image *image, int64_t height, int64_t width
                 source->pixels.data + ((part.top + r) * source->width + part.left) * channels;
             if (channels == 3)
                 blend_across(row, taps, width, 3, rows + r % 2 * pitch);
+            else if (channels == 1)
+                blend_across(row, taps, width, 1, rows + r % 2 * pitch);
             else
                 blend_across(row, taps, width, channels, rows + r % 2 * pitch);
         }

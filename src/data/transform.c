@@ -102,11 +102,16 @@ cdo_status cdo_transform_check(const cdo_transform *transform, const cdo_view *v
                           " wide, less than the crop of %" PRId64 " x %" PRId64
                           "; resize the images, or crop less",
                           view->height, view->width, transform->crop_height, transform->crop_width);
-    if (transform->mean_count > 1 && transform->mean_count != view->channels)
+    if (transform->ratio_count && view->type != CDO_UINT8)
+        return cdo_refuse(err, "it holds floats, but multi_scale resizes only 8-bit images; store "
+                               "bytes, or remove multi_scale");
+    if (transform->mean_count > 1 && transform->mean_count != view->channels &&
+        !(transform->mean_repeats && view->channels % transform->mean_count == 0))
         return cdo_refuse(err,
                           "mean_value is given %d times, and the channel count is %" PRId64
-                          "; give it once, or once per channel",
-                          transform->mean_count, view->channels);
+                          "; give it once, or once per channel%s",
+                          transform->mean_count, view->channels,
+                          transform->mean_repeats ? " of a frame" : "");
     cdo_shape shape = cdo_view_shape(view);
     if (transform->mean_after_crop && transform->crop_height)
         shape = CDO_SHAPE(view->channels, transform->crop_height, transform->crop_width);
@@ -124,16 +129,13 @@ cdo_cut cdo_transform_choose(const cdo_transform *transform, const cdo_view *vie
                              cdo_random stream)
 {
     cdo_rectangle window = {.height = view->height, .width = view->width};
-    if (transform->crop_height) {
-        int64_t down = view->height - transform->crop_height;
-        int64_t across = view->width - transform->crop_width;
-        bool random = transform->random_crop;
-        window =
-            (cdo_rectangle){.top = random ? cdo_random_below(stream, 0, down + 1) : down / 2,
-                            .left = random ? cdo_random_below(stream, 1, across + 1) : across / 2,
-                            .height = transform->crop_height,
-                            .width = transform->crop_width};
-    }
+    if (transform->crop_height && transform->random_crop)
+        window = cdo_transform_random_window(transform, view, stream);
+    else if (transform->crop_height)
+        window = (cdo_rectangle){.top = (view->height - transform->crop_height) / 2,
+                                 .left = (view->width - transform->crop_width) / 2,
+                                 .height = transform->crop_height,
+                                 .width = transform->crop_width};
     return (cdo_cut){window, transform->mirror && cdo_random_below(stream, 2, 2)};
 }
 
@@ -215,15 +217,19 @@ void cdo_piece_emit(const cdo_piece *piece, int64_t channel, const cdo_transform
     static const cdo_transform identity = {.scale = 1};
     const cdo_transform *t = transform ? transform : &identity;
     int64_t height = piece->cut.window.height, width = piece->cut.window.width;
+    /* Mirrored horizontal flow is (v - 255) * -1. */
+    bool reversed = t->is_flow && piece->cut.mirrored && channel % 2 == 0;
+    float origin = reversed ? UINT8_MAX : 0, sign = reversed ? -1 : 1;
     if (!t->mean_file) {
-        float mean = t->mean_count ? t->mean[t->mean_count > 1 ? channel : 0] : 0;
-        widen(piece, channel * height * width, height * width, mean, t->scale, plane);
+        float mean = t->mean_count ? t->mean[channel % t->mean_count] : 0;
+        widen(piece, channel * height * width, height * width, origin + sign * mean,
+              sign * t->scale, plane);
         return;
     }
     cdo_cut cut = t->mean_after_crop ? (cdo_cut){0} : piece->cut;
     for (int64_t y = 0; y < height; y++) {
         int64_t mean_row = channel * t->mean_shape.dim[1] + cut.window.top + y;
-        widen(piece, (channel * height + y) * width, width, 0, 1, plane + y * width);
+        widen(piece, (channel * height + y) * width, width, origin, sign, plane + y * width);
         subtract_row(plane + y * width, t->mean + mean_row * t->mean_shape.dim[2] + cut.window.left,
                      width, cut.mirrored, t->scale);
     }

@@ -29,6 +29,19 @@ static inline cdo_exp_parts cdo_exp_split(float x)
     return parts;
 }
 
+/* ln x for a normal x > 0, as 2 atanh((m - 1) / (m + 1)) of its mantissa m in [0.707, 1.414). */
+static inline float cdo_log_of_normal(float x)
+{
+    int32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    int32_t exponent = ((bits + 0x004afb0d) >> 23) - 127;
+    bits -= exponent * (1 << 23);
+    float m;
+    memcpy(&m, &bits, sizeof m);
+    float s = (m - 1) / (m + 1), q = s * s;
+    return (float)exponent * 0.69314718f + s * (2 + q * (2.0f / 3 + q * (0.4f + q * (2.0f / 7))));
+}
+
 /* exp(x) - 1, for x up to 88. */
 static inline float cdo_expm1(float x)
 {

@@ -1,5 +1,9 @@
 #include "layers/filler.h"
 
+#include "data/list.h"
+#include "layers/exponential.h"
+
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -30,19 +34,6 @@ static void spread_uniform(const job *j, cdo_span span, float low, float high)
     }
 }
 
-/* ln x for a normal x > 0, as 2 atanh((m - 1) / (m + 1)) of its mantissa m in [0.707, 1.414). */
-static inline float series_log(float x)
-{
-    int32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    int32_t exponent = ((bits + 0x004afb0d) >> 23) - 127;
-    bits -= exponent * (1 << 23);
-    float m;
-    memcpy(&m, &bits, sizeof m);
-    float s = (m - 1) / (m + 1), q = s * s;
-    return (float)exponent * 0.69314718f + s * (2 + q * (2.0f / 3 + q * (0.4f + q * (2.0f / 7))));
-}
-
 /* Box and Muller's transform. Series stand in for libm so that the loop vectorises: a large net
  * starts with over 10^8 of these. The angle covers a half turn, and one more bit mirrors it. */
 static void normal_block(cdo_random stream, int64_t block, float values[BLOCK])
@@ -55,7 +46,7 @@ static void normal_block(cdo_random stream, int64_t block, float values[BLOCK])
         angles[i] = (int32_t)(bits & 0xffffff);
     }
     for (int i = 0; i < PAIRS; i++) {
-        float radius = sqrtf(-2 * series_log(((float)radii[i] + 0.5f) * 0x1p-31f));
+        float radius = sqrtf(-2 * cdo_log_of_normal(((float)radii[i] + 0.5f) * 0x1p-31f));
         float a = ((float)(angles[i] >> 1) * 0x1p-23f - 0.5f) * 3.14159265f, q = a * a;
         float sine = 1 + q * (-1.0f / 6 + q * (1.0f / 120 + q * (-1.0f / 5040 + q / 362880)));
         float cosine = 1 + q * (-0.5f + q * (1.0f / 24 + q * (-1.0f / 720 + q / 40320)));
@@ -159,6 +150,108 @@ static void fill_bilinear(void *context, cdo_span span, int thread)
     }
 }
 
+static void fill_file(void *context, cdo_span span, int thread)
+{
+    (void)thread;
+    const job *j = context;
+    memcpy(j->data + span.begin, j->filler->values + span.begin,
+           (size_t)(span.end - span.begin) * sizeof(float));
+}
+
+/* Ones, with a frame of zeros. */
+static void fill_border_mask(void *context, cdo_span span, int thread)
+{
+    (void)thread;
+    const job *j = context;
+    int64_t height = j->shape->dim[2], width = j->shape->dim[3];
+    int64_t border =
+        llroundf((float)cdo_min(height, width) * cdo_msg_float(j->filler->options, "border_ratio"));
+    for (int64_t row = span.begin / width; row < span.end / width; row++) {
+        int64_t y = row % height, end = y >= border && y < height - border ? width - border : 0;
+        for (int64_t x = 0; x < width; x++)
+            j->data[row * width + x] = x >= border && x < end;
+    }
+}
+
+/* Ones, but for the last column of channel 0 and the last row of channel 1. */
+static void fill_flow_mask(void *context, cdo_span span, int thread)
+{
+    (void)thread;
+    const job *j = context;
+    int64_t height = j->shape->dim[2], width = j->shape->dim[3];
+    for (int64_t row = span.begin / width; row < span.end / width; row++) {
+        int64_t end = row / height % 2 == 0 ? width - 1 : row % height < height - 1 ? width : 0;
+        for (int64_t x = 0; x < width; x++)
+            j->data[row * width + x] = x < end;
+    }
+}
+
+static cdo_status check_border_mask(cdo_msg options, const cdo_shape *shape, cdo_error *err)
+{
+    float ratio = cdo_msg_float(options, "border_ratio");
+    if (shape->rank != 4)
+        return cdo_fail_at(err, cdo_msg_place(options, "type"),
+                           "a borderMask filler needs 4 axes, but the blob is %s; change its shape",
+                           cdo_shape_text(shape).text);
+    if (!(ratio >= 0 && ratio <= 1))
+        return cdo_fail_at(err, cdo_msg_place(options, "border_ratio"),
+                           "border_ratio is %g; it must be from 0 to 1", ratio);
+    return CDO_OK;
+}
+
+static cdo_status check_flow_mask(cdo_msg options, const cdo_shape *shape, cdo_error *err)
+{
+    if (shape->rank != 4 || shape->dim[1] != 2)
+        return cdo_fail_at(err, cdo_msg_place(options, "type"),
+                           "a flowBorderMask filler needs N x 2 x H x W, but the blob is %s; "
+                           "change its shape",
+                           cdo_shape_text(shape).text);
+    return CDO_OK;
+}
+
+/* The first numbers of a text file. */
+static cdo_status parse_values(const cdo_list *list, const cdo_shape *shape, cdo_pool *pool,
+                               cdo_filler *filler, cdo_error *err)
+{
+    int64_t needed = cdo_shape_count(shape), found = 0;
+    float *values;
+    CDO_TRY(CDO_NEW(pool, values, cdo_min(needed, list->text.size), err));
+    filler->values = values;
+    for (int64_t line = 0; line < list->count; line++)
+        for (const char *at = list->entries[line].text; *at && found < needed;) {
+            const char *end = at + strcspn(at, " \t");
+            double value;
+            if (!cdo_parse_number(at, end, &value) || fabs(value) > FLT_MAX)
+                return cdo_fail_at(err, cdo_list_place(list, line),
+                                   "\"%.*s\" is not a number; write numbers such as -0.5, with "
+                                   "spaces between them",
+                                   (int)cdo_min(end - at, 100), at);
+            values[found++] = (float)value;
+            at = end + strspn(end, " \t");
+        }
+    if (found < needed)
+        return cdo_refuse(err,
+                          "\"%s\" holds %" PRId64 " numbers, but a blob of %s needs %" PRId64
+                          "; add the rest",
+                          list->path, found, cdo_shape_text(shape).text, needed);
+    return CDO_OK;
+}
+
+static cdo_status read_values(const cdo_shape *shape, cdo_pool *pool, cdo_filler *filler,
+                              cdo_error *err)
+{
+    const char *path = cdo_msg_string(filler->options, "file");
+    cdo_place place = cdo_msg_place(filler->options, "file");
+    if (!*path)
+        return cdo_fail_at(err, place, "a file filler names no file; add file: \"PATH\"");
+    cdo_list list;
+    cdo_status status = cdo_list_read(&list, path, (cdo_list_base){0}, err);
+    if (status == CDO_OK)
+        status = parse_values(&list, shape, pool, filler, err);
+    cdo_list_release(&list);
+    return status == CDO_OK ? CDO_OK : cdo_error_prefix(err, place, "file filler");
+}
+
 static cdo_status check_uniform(cdo_msg options, const cdo_shape *shape, cdo_error *err)
 {
     (void)shape;
@@ -203,6 +296,9 @@ static const struct cdo_filler_type types[] = {
     {.name = "msra", .random = true, .fill = fill_msra},
     {.name = "positive_unitball", .random = true, .by_rows = true, .fill = fill_unitball},
     {.name = "bilinear", .fill = fill_bilinear, .check = check_bilinear},
+    {.name = "file", .fill = fill_file},
+    {.name = "borderMask", .by_rows = true, .fill = fill_border_mask, .check = check_border_mask},
+    {.name = "flowBorderMask", .by_rows = true, .fill = fill_flow_mask, .check = check_flow_mask},
 };
 
 cdo_filler cdo_filler_constant(float value)
@@ -226,8 +322,8 @@ static cdo_status find_type(cdo_msg options, const struct cdo_filler_type **type
                        cdo_near_match_text(&match).text);
 }
 
-cdo_status cdo_filler_read(cdo_msg options, const cdo_shape *shape, cdo_filler *filler,
-                           cdo_error *err)
+cdo_status cdo_filler_read(cdo_msg options, const cdo_shape *shape, cdo_pool *pool,
+                           cdo_filler *filler, cdo_error *err)
 {
     static const char *const numbers[] = {"value", "min", "max", "mean", "std"};
     *filler = (cdo_filler){.options = options, .value = cdo_msg_float(options, "value")};
@@ -242,6 +338,8 @@ cdo_status cdo_filler_read(cdo_msg options, const cdo_shape *shape, cdo_filler *
                            "sparse is %" PRId64 ", but only a gaussian filler can be sparse; "
                            "remove it from this %s filler",
                            cdo_msg_int(options, "sparse"), filler->type->name);
+    if (filler->type->fill == fill_file)
+        return read_values(shape, pool, filler, err);
     return filler->type->check ? filler->type->check(options, shape, err) : CDO_OK;
 }
 
@@ -253,6 +351,11 @@ bool cdo_filler_is_random(const cdo_filler *filler)
 bool cdo_filler_is_zero(const cdo_filler *filler)
 {
     return filler->type->fill == fill_constant && filler->value == 0;
+}
+
+bool cdo_filler_is_mask(const cdo_filler *filler)
+{
+    return filler->type->fill == fill_border_mask || filler->type->fill == fill_flow_mask;
 }
 
 void cdo_filler_fill(const cdo_filler *filler, const cdo_shape *shape, float *data,

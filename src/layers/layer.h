@@ -162,7 +162,7 @@ struct cdo_layer {
     const char *name;
     cdo_msg proto; /* its LayerParameter, which also gives the dialect */
     cdo_phase phase;
-    int index; /* in the net */
+    int index; /* in the net, whose layers are one array */
     const cdo_layer_context *context;
     cdo_random random; /* keyed by seed and layer, not by pass */
 

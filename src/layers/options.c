@@ -81,7 +81,8 @@ cdo_status cdo_option_add_param(cdo_layer *layer, cdo_msg options, const char *f
 {
     cdo_filler filler = cdo_filler_constant(unwritten);
     if (cdo_msg_has(options, field) &&
-        cdo_filler_read(cdo_msg_child(options, field), &shape, &filler, err) != CDO_OK)
+        cdo_filler_read(cdo_msg_child(options, field), &shape, layer->context->pool, &filler,
+                        err) != CDO_OK)
         return cdo_error_append(err, " (in the %s of layer \"%s\")", field, layer->name);
     return cdo_layer_add_param(layer, shape, filler, err);
 }

@@ -19,11 +19,9 @@ static const cdo_layer_type *const types[] = {
 static const struct {
     const char *fork, *types;
 } foreign_types[] = {
-    {"the action recognition fork (yjxiong/caffe)",
-     "BatchReduction Gather Scatter SegData SyncBN VideoData"},
+    {"the action recognition fork (yjxiong/caffe)", "BatchReduction SegData SyncBN"},
     {"the hidden two-stream fork (bryanyzhu/Hidden-Two-Stream)",
-     "CharbonnierLoss Downsample FlowTransformer MultiFrameData NegReLU PhotometricAugmentation "
-     "PowerFile RandomAffine RgbFlowData SSIMLoss SpatialTransformer"},
+     "NegReLU PhotometricAugmentation PowerFile RandomAffine RgbFlowData SpatialTransformer"},
     {"FlowNet's Caffe (lmb-freiburg/flownet2)",
      "ChannelNorm Correlation Correlation1D CustomData DataAugmentation DisparityData FLOWriter "
      "FloatReader FloatWriter FlowAugmentation FlowWarp GenerateAugmentationParameters ImgReader "

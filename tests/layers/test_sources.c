@@ -91,7 +91,7 @@ static void faults_name_their_place(void **state)
         {DATA("batch_size: 1", TRANSFORM("mean_file: 'mean'")),
          .mentions = {"\"mean\"", "3 x 1 x 2", "2 x 3 x 3"}},
         {DATA("batch_size: 1", TRANSFORM("mean_file: 'nan'")), .mentions = {"index 1", "NaN"}},
-        {DATA("batch_size: 1", TRANSFORM("multi_scale: true")),
+        {IMAGES("list.txt", "batch_size: 1", TRANSFORM("multi_scale: true")),
          .mentions = {"multi_scale", "fork"}},
         {IMAGES("gone.txt", "batch_size: 2", ""),
          .mentions = {"gone.txt:3", "gone.png", "--remap"}},

@@ -38,7 +38,7 @@ static cdo_status data_setup(cdo_layer *layer, const cdo_shape *in, cdo_error *e
     cdo_msg options = cdo_msg_child(layer->proto, "data_param");
     cdo_feed_options feed;
     int channels = 0;
-    CDO_TRY(cdo_source_begin(layer, "data_param", &feed, err));
+    CDO_TRY(cdo_source_begin_with_crops(layer, "data_param", &feed, err));
     CDO_TRY(cdo_source_refuse_unsupported(layer, options, selections, err));
     CDO_TRY(read_channels(layer, options, &channels, err));
     cdo_source_note_ignored(layer, options, moved, "move it to transform_param");

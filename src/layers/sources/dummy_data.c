@@ -31,6 +31,31 @@ static cdo_status read_shape(const cdo_layer *layer, cdo_msg options, int top, c
     return CDO_OK;
 }
 
+/* Hidden Two-Stream's masks spell out the batch size. One that fits no blob made so far takes the
+ * batch of the net's data, so that batch_size alone can be changed. */
+static void follow_batch(const cdo_layer *layer, int top, cdo_shape *mask)
+{
+    const cdo_layer *source = NULL;
+    for (const cdo_layer *other = layer - layer->index; other < layer; other++) {
+        if (!source && other->type->scan)
+            source = other;
+        for (int i = 0; other->type != layer->type && i < other->top_count; i++)
+            if (other->out[i].rank == 4 && !(other->traits & CDO_LOSS) &&
+                other->out[i].dim[0] == mask->dim[0])
+                return;
+    }
+    if (!source)
+        return;
+    int64_t batch = cdo_shape_dim(source->out, 0);
+    if (batch != mask->dim[0])
+        cdo_note(layer->context->log,
+                 "mask \"%s\" is written for a batch of %" PRId64 ", and now follows layer \"%s\" "
+                 "with %" PRId64 ". Masked losses fall as 1 / batch, so their balance against the "
+                 "others shifts.",
+                 cdo_msg_string_at(layer->proto, "top", top), mask->dim[0], source->name, batch);
+    mask->dim[0] = batch;
+}
+
 static cdo_status dummy_setup(cdo_layer *layer, const cdo_shape *in, cdo_error *err)
 {
     (void)in;
@@ -45,8 +70,10 @@ static cdo_status dummy_setup(cdo_layer *layer, const cdo_shape *in, cdo_error *
             continue;
         CDO_TRY(cdo_value_for_top(layer, options, "data_filler", top, &index, err));
         if (cdo_filler_read(cdo_msg_child_at(options, "data_filler", index), &s->shapes[top],
-                            &s->fillers[top], err) != CDO_OK)
+                            layer->context->pool, &s->fillers[top], err) != CDO_OK)
             return cdo_layer_blame(layer, (cdo_place){0}, err);
+        if (cdo_filler_is_mask(&s->fillers[top]))
+            follow_batch(layer, top, &s->shapes[top]);
     }
     return CDO_OK;
 }

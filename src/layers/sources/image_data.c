@@ -1,22 +1,6 @@
 /* ImageData, and SegNet's DenseImageData: listed image files, with a label or a mask each. */
 #include "layers/sources/source.h"
 
-/* Both sizes of a pair, or neither. */
-static cdo_status read_pair(const cdo_layer *layer, cdo_msg options, const char *height_field,
-                            const char *width_field, int64_t *height, int64_t *width,
-                            cdo_error *err)
-{
-    *height = cdo_msg_int(options, height_field);
-    *width = cdo_msg_int(options, width_field);
-    if ((*height > 0) != (*width > 0) || cdo_size_mul(*height, *width) > CDO_MAX_IMAGE_PIXELS)
-        return cdo_layer_fail_at(layer,
-                                 cdo_msg_place(options, *height ? height_field : width_field), err,
-                                 "%s is %" PRId64 " and %s is %" PRId64
-                                 "; set both, to at most %d pixels in all, or neither",
-                                 height_field, *height, width_field, *width, CDO_MAX_IMAGE_PIXELS);
-    return CDO_OK;
-}
-
 static cdo_status start_list(cdo_layer *layer, const char *field, bool masks,
                              cdo_feed_options *feed, cdo_error *err)
 {
@@ -27,7 +11,8 @@ static cdo_status start_list(cdo_layer *layer, const char *field, bool masks,
         .base = {cdo_msg_string(options, "root_folder"), layer->context->overrides},
         .masks = masks,
         .channels = cdo_msg_bool(options, "is_color") ? 3 : 1};
-    CDO_TRY(read_pair(layer, options, "new_height", "new_width", &list.height, &list.width, err));
+    CDO_TRY(cdo_source_read_pair(layer, options, "new_height", "new_width", &list.height,
+                                 &list.width, err));
     feed->shuffle = cdo_msg_bool(options, "shuffle");
     feed->rand_skip = cdo_msg_int(options, "rand_skip");
     feed->size_remedy = "set new_height and new_width, or crop";
@@ -64,8 +49,8 @@ static cdo_status dense_setup(cdo_layer *layer, const cdo_shape *in, cdo_error *
                                  t->mirror ? "mirror" : "crop_height and crop_width");
     cdo_source_note_ignored(layer, options, (const char *[]){"mean_file", NULL},
                             "move it to transform_param");
-    CDO_TRY(read_pair(layer, options, "crop_height", "crop_width", &t->crop_height, &t->crop_width,
-                      err));
+    CDO_TRY(cdo_source_read_pair(layer, options, "crop_height", "crop_width", &t->crop_height,
+                                 &t->crop_width, err));
     t->mirror = cdo_msg_bool(options, "mirror");
     t->random_crop = t->mean_after_crop = true;
     return start_list(layer, "dense_image_data_param", true, &feed, err);

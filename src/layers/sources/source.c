@@ -13,6 +13,21 @@ cdo_status cdo_source_read_basics(const cdo_layer *layer, const char *field, con
     return cdo_option_positive(layer, options, "batch_size", batch, err);
 }
 
+cdo_status cdo_source_read_pair(const cdo_layer *layer, cdo_msg options, const char *height_field,
+                                const char *width_field, int64_t *height, int64_t *width,
+                                cdo_error *err)
+{
+    *height = cdo_msg_int(options, height_field);
+    *width = cdo_msg_int(options, width_field);
+    if ((*height > 0) != (*width > 0) || cdo_size_mul(*height, *width) > CDO_MAX_IMAGE_PIXELS)
+        return cdo_layer_fail_at(layer,
+                                 cdo_msg_place(options, *height ? height_field : width_field), err,
+                                 "%s is %" PRId64 " and %s is %" PRId64
+                                 "; set both, to at most %d pixels in all, or neither",
+                                 height_field, *height, width_field, *width, CDO_MAX_IMAGE_PIXELS);
+    return CDO_OK;
+}
+
 void cdo_source_note_ignored(const cdo_layer *layer, cdo_msg options, const char *const *fields,
                              const char *remedy)
 {
@@ -35,16 +50,12 @@ cdo_status cdo_source_refuse_unsupported(const cdo_layer *layer, cdo_msg options
     return CDO_OK;
 }
 
-cdo_status cdo_source_begin(cdo_layer *layer, const char *field, cdo_feed_options *feed,
-                            cdo_error *err)
+static cdo_status begin(cdo_layer *layer, const char *field, cdo_feed_options *feed, cdo_error *err)
 {
     static const char *const augmentations[] = {"crop_size_h",
                                                 "crop_size_w",
                                                 "crop_h",
                                                 "crop_w",
-                                                "fix_crop",
-                                                "multi_scale",
-                                                "is_flow",
                                                 "img_rand_resize_lower",
                                                 "rand_resize_ratio_lower",
                                                 "vertical_stretch_lower",
@@ -64,6 +75,27 @@ cdo_status cdo_source_begin(cdo_layer *layer, const char *field, cdo_feed_option
     CDO_TRY(cdo_source_refuse_unsupported(layer, transform, augmentations, err));
     if (cdo_transform_read(&s->transform, transform, layer->phase == CDO_TRAIN, err) != CDO_OK)
         return cdo_layer_blame(layer, cdo_msg_place(transform, "mean_file"), err);
+    return CDO_OK;
+}
+
+cdo_status cdo_source_begin(cdo_layer *layer, const char *field, cdo_feed_options *feed,
+                            cdo_error *err)
+{
+    static const char *const crops[] = {"fix_crop", "multi_scale", "is_flow", NULL};
+    CDO_TRY(begin(layer, field, feed, err));
+    return cdo_source_refuse_unsupported(layer, cdo_msg_child(layer->proto, "transform_param"),
+                                         crops, err);
+}
+
+cdo_status cdo_source_begin_with_crops(cdo_layer *layer, const char *field, cdo_feed_options *feed,
+                                       cdo_error *err)
+{
+    cdo_transform *transform = &((cdo_source *)layer->state)->transform;
+    CDO_TRY(begin(layer, field, feed, err));
+    transform->mean_repeats = layer->proto.dialect & (CDO_ACTION | CDO_HIDDEN);
+    if (cdo_transform_read_crops(transform, cdo_msg_child(layer->proto, "transform_param"), err) !=
+        CDO_OK)
+        return cdo_error_append(err, " (in layer \"%s\")", layer->name);
     return CDO_OK;
 }
 
@@ -110,7 +142,9 @@ cdo_status cdo_source_shape(const cdo_layer *layer, const cdo_shape *in, cdo_sha
     out[0] = cdo_feed_shape(s->feed);
     const int64_t *dim = out[0].dim;
     if (layer->top_count > 1)
-        out[1] = s->dataset->has_masks ? CDO_SHAPE(dim[0], 1, dim[2], dim[3]) : CDO_SHAPE(dim[0]);
+        out[1] = s->dataset->has_masks ? CDO_SHAPE(dim[0], 1, dim[2], dim[3])
+                 : s->four_axis_labels ? CDO_SHAPE(dim[0], 1, 1, 1)
+                                       : CDO_SHAPE(dim[0]);
     return CDO_OK;
 }
 

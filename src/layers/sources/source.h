@@ -11,14 +11,22 @@ typedef struct cdo_source {
     cdo_dataset *dataset;
     cdo_feed *feed;
     bool knows_labels;
+    bool four_axis_labels; /* N x 1 x 1 x 1, as in older Caffe */
 } cdo_source;
 
 /* The `source` of the block `field`, which must be given, and its batch_size. */
 cdo_status cdo_source_read_basics(const cdo_layer *layer, const char *field, const char **path,
                                   int64_t *batch, cdo_error *err);
+/* Both sizes of a pair, or neither. */
+cdo_status cdo_source_read_pair(const cdo_layer *layer, cdo_msg options, const char *height_field,
+                                const char *width_field, int64_t *height, int64_t *width,
+                                cdo_error *err);
 /* Reads the basics and transform_param, and gives options for a feed that reads in order. */
 cdo_status cdo_source_begin(cdo_layer *layer, const char *field, cdo_feed_options *feed,
                             cdo_error *err);
+/* The same for a layer that also has the video forks' crops. */
+cdo_status cdo_source_begin_with_crops(cdo_layer *layer, const char *field, cdo_feed_options *feed,
+                                       cdo_error *err);
 /* Opens the feed, given how opening the dataset went. */
 cdo_status cdo_source_start(cdo_layer *layer, const char *field, cdo_feed_options *feed,
                             cdo_status opened, cdo_error *err);
