@@ -2,6 +2,8 @@
  * that needs the other one gets a converted copy. A pinned value is always plain. */
 #include "graph/ops.h"
 
+#include <assert.h>
+
 typedef struct pass {
     cdo_op_graph *graph;
     int *converted; /* by blob: its copy in the other layout, or 0 */
@@ -83,6 +85,7 @@ static cdo_status convert_input(pass *p, cdo_op *op, int index, cdo_layout layou
     }
     cdo_value *copy = &p->graph->values[p->converted[from]];
     if (op->to_input[index]) {
+        assert(copy->maker < p->graph->op_count && p->graph->ops);
         cdo_op *conversion = &p->graph->ops[copy->maker];
         copy->needs_gradient = conversion->backward = conversion->to_input[0] = true;
     }
