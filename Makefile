@@ -49,7 +49,7 @@ test-emulated:
 	@tools/setup build test full
 	$(call configure,build/emulated) -DCORTADO_TESTS=ON -DCORTADO_EMULATE_AVX512=ON
 	$(call compile,build/emulated)
-	export CORTADO_SWEEP=20 && $(call check,build/emulated) --tests-regex '^(backends|layers)_'
+	export CORTADO_SWEEP=20 && $(call check,build/emulated) --tests-regex '^(backends|layers|plan)_'
 
 test-full: test test-emulated demo
 	@tools/setup full

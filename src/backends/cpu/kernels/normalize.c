@@ -42,13 +42,14 @@ static job start_job(const cdo_call *call)
  * precision; the doubles have enough to spare to hold raw moments. */
 static void sum_moments(void *context, cdo_team team)
 {
+    enum { RUN = 64 }; /* short, since the offsets from one row share a sign and pile up */
     const job *j = context;
     int64_t channels = j->c->channels, width = j->c->width;
     cdo_span share = cdo_team_share(team, j->rows, 1);
     float *run = sums_begin(j->sums, team.rank);
     double *totals = sums_totals(j->sums, team.rank);
-    for (int64_t first = share.begin; first < share.end; first += ROWS_IN_RUN) {
-        int64_t count = cdo_min(ROWS_IN_RUN, share.end - first);
+    for (int64_t first = share.begin; first < share.end; first += RUN) {
+        int64_t count = cdo_min(RUN, share.end - first);
         const float *pivot = j->call->x->data + first * channels;
         for (const float *x = pivot; x < pivot + count * channels; x += channels)
             for (int64_t c = 0; c < channels; c += LANES) {
