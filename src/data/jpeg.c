@@ -11,17 +11,17 @@
 
 enum { MAX_SCANS = 500, QUALITY = 95, OUTPUT_STEP_BYTES = 64 * 1024 };
 
-typedef struct session {
+typedef struct codec_state {
     struct jpeg_error_mgr errors;
     jmp_buf escape; /* taken with `err` filled */
     cdo_error *err;
     bool met_end_of_file;
     cdo_buffer *output;
-} session;
+} codec_state;
 
 static void on_error(j_common_ptr jpeg)
 {
-    session *s = jpeg->client_data;
+    codec_state *s = jpeg->client_data;
     char reason[JMSG_LENGTH_MAX];
     s->errors.format_message(jpeg, reason);
     if (s->errors.msg_code == JERR_OUT_OF_MEMORY)
@@ -38,7 +38,7 @@ static void on_error(j_common_ptr jpeg)
 /* The library reads ahead, so the end of the file is no fault until pixels go missing. */
 static void on_message(j_common_ptr jpeg, int level)
 {
-    session *s = jpeg->client_data;
+    codec_state *s = jpeg->client_data;
     int code = s->errors.msg_code;
     if (level >= 0)
         return;
@@ -50,14 +50,14 @@ static void on_message(j_common_ptr jpeg, int level)
 /* Each scan costs a pass over the whole image, however few bytes it has. */
 static void limit_scans(j_common_ptr jpeg)
 {
-    session *s = jpeg->client_data;
+    codec_state *s = jpeg->client_data;
     if (((j_decompress_ptr)jpeg)->input_scan_number > MAX_SCANS) {
         (void)cdo_refuse(s->err, "the JPEG has over %d scans; save it again", MAX_SCANS);
         longjmp(s->escape, 1);
     }
 }
 
-static void join_session(j_common_ptr jpeg, session *s)
+static void attach(j_common_ptr jpeg, codec_state *s)
 {
     jpeg->client_data = s;
     jpeg->err = jpeg_std_error(&s->errors);
@@ -113,7 +113,7 @@ static int64_t coefficient_bytes(j_decompress_ptr jpeg)
     return blocks * (int64_t)sizeof(JBLOCK);
 }
 
-static cdo_status read_pixels(j_decompress_ptr jpeg, const session *s, cdo_raster *raster)
+static cdo_status read_pixels(j_decompress_ptr jpeg, const codec_state *s, cdo_raster *raster)
 {
     jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0xffff);
     jpeg_read_header(jpeg, TRUE);
@@ -137,8 +137,8 @@ static cdo_status read_pixels(j_decompress_ptr jpeg, const session *s, cdo_raste
     return CDO_OK;
 }
 
-static cdo_status decode(j_decompress_ptr jpeg, session *s, cdo_raster *raster, const uint8_t *data,
-                         int64_t size)
+static cdo_status decode(j_decompress_ptr jpeg, codec_state *s, cdo_raster *raster,
+                         const uint8_t *data, int64_t size)
 {
     struct jpeg_progress_mgr progress = {.progress_monitor = limit_scans};
     if (setjmp(s->escape))
@@ -154,8 +154,8 @@ static cdo_status decode(j_decompress_ptr jpeg, session *s, cdo_raster *raster, 
 cdo_status cdo_jpeg_decode(cdo_raster *raster, const uint8_t *data, int64_t size, cdo_error *err)
 {
     struct jpeg_decompress_struct jpeg = {0};
-    session s = {.err = err};
-    join_session((j_common_ptr)&jpeg, &s);
+    codec_state s = {.err = err};
+    attach((j_common_ptr)&jpeg, &s);
     cdo_status status = decode(&jpeg, &s, raster, data, size);
     jpeg_destroy_decompress(&jpeg);
     return status;
@@ -163,7 +163,7 @@ cdo_status cdo_jpeg_decode(cdo_raster *raster, const uint8_t *data, int64_t size
 
 static boolean extend_output(j_compress_ptr jpeg)
 {
-    session *s = jpeg->client_data;
+    codec_state *s = jpeg->client_data;
     int64_t used = s->output->size;
     if (cdo_buffer_resize(s->output, used + OUTPUT_STEP_BYTES, s->err) != CDO_OK)
         longjmp(s->escape, 1);
@@ -179,12 +179,12 @@ static void start_output(j_compress_ptr jpeg)
 
 static void trim_output(j_compress_ptr jpeg)
 {
-    session *s = jpeg->client_data;
+    codec_state *s = jpeg->client_data;
     s->output->size -= (int64_t)jpeg->dest->free_in_buffer;
 }
 
-static cdo_status encode(j_compress_ptr jpeg, session *s, struct jpeg_destination_mgr *destination,
-                         const cdo_image *image)
+static cdo_status encode(j_compress_ptr jpeg, codec_state *s,
+                         struct jpeg_destination_mgr *destination, const cdo_image *image)
 {
     if (setjmp(s->escape))
         return s->err->status;
@@ -211,8 +211,8 @@ cdo_status cdo_jpeg_encode(const cdo_image *image, cdo_buffer *file, cdo_error *
     struct jpeg_destination_mgr destination = {.init_destination = start_output,
                                                .empty_output_buffer = extend_output,
                                                .term_destination = trim_output};
-    session s = {.err = err, .output = file};
-    join_session((j_common_ptr)&jpeg, &s);
+    codec_state s = {.err = err, .output = file};
+    attach((j_common_ptr)&jpeg, &s);
     cdo_status status = encode(&jpeg, &s, &destination, image);
     jpeg_destroy_compress(&jpeg);
     return status;

@@ -214,7 +214,7 @@ cdo_status cdo_ops_suggest_stretches(const cdo_op_graph *graph, cdo_pool *pool,
     cdo_op_stage *stages;
     double *widths;
     CDO_TRY(CDO_NEW(pool, stages, graph->op_count, err));
-    cdo_stretch all = {.first = best_start(graph, stages), .last = INT32_MAX};
+    cdo_stretch all = {.first = best_start(graph, stages), .last = graph->net->layer_count - 1};
     *batch = classify(graph, all, stages);
     *count = 0;
     if (*batch == 0)

@@ -59,6 +59,13 @@ static double state_cost(const cdo_engine *engine)
     return 2 * CDO_DISK_COST * (double)use.on_disk;
 }
 
+/* An exact resume is worth more than any speed. */
+static double penalty_for(const cdo_runner *runner)
+{
+    const cdo_plan_choice *wanted = &runner->options.preference, *got = &runner->compiled->choice;
+    return runner->options.has_preference && !cdo_plan_choice_equal(wanted, got) ? 1e12 : 0;
+}
+
 /* Gives each runner its plan for this way. The cost is infinite if one has none. The first runner
  * is the one that runs most, and the others count for little. */
 static cdo_status fit_way(cdo_engine *engine, double *cost, cdo_error *err)
@@ -74,7 +81,7 @@ static cdo_status fit_way(cdo_engine *engine, double *cost, cdo_error *err)
         }
         cdo_compiled_destroy(runner->compiled);
         runner->compiled = found;
-        *cost += found->plan.cost * (runner == engine->runners ? 1 : 0.05);
+        *cost += found->plan.cost * (runner == engine->runners ? 1 : 0.05) + penalty_for(runner);
     }
     return CDO_OK;
 }

@@ -52,6 +52,12 @@ typedef struct cdo_plan_choice {
     bool lean;                   /* kernels use less scratch */
 } cdo_plan_choice;
 
+static inline bool cdo_plan_choice_equal(const cdo_plan_choice *a, const cdo_plan_choice *b)
+{
+    return a->part_samples == b->part_samples && a->first_layer == b->first_layer &&
+           a->last_layer == b->last_layer && a->joint == b->joint && a->lean == b->lean;
+}
+
 typedef struct cdo_run_options {
     cdo_run_mode mode;
     int history_count; /* blobs of solver history for each parameter that learns */

@@ -98,13 +98,35 @@ static cdo_status try_all(search *s, bool lean)
     return s->room_bytes < 0 ? CDO_OK : consider(s, whole, false, &result);
 }
 
+/* Looks for the smallest plan, of one choice or of any, and keeps it if it fits. */
+static cdo_status try_smallest(search *s, const cdo_plan_choice *only)
+{
+    int64_t room_bytes = s->room_bytes;
+    outcome result;
+    s->room_bytes = -1;
+    CDO_TRY(only ? consider(s, *only, false, &result) : try_all(s, true));
+    s->room_bytes = room_bytes;
+    if (s->best && s->best->plan.arena_bytes > room_bytes) {
+        cdo_compiled_destroy(s->best);
+        s->best = NULL;
+    }
+    return CDO_OK;
+}
+
+static cdo_status try_preference(search *s)
+{
+    const cdo_plan_choice *wanted = &s->runner->options.preference;
+    outcome result;
+    if (wanted->part_samples > 0 && !may_split(s->runner, wanted->joint))
+        return CDO_OK;
+    CDO_TRY(consider(s, *wanted, false, &result));
+    return s->best ? CDO_OK : try_smallest(s, wanted);
+}
+
 static cdo_status find_cheapest(search *s)
 {
-    const cdo_run_options *options = &s->runner->options;
-    outcome result;
-    if (options->has_preference &&
-        (options->preference.part_samples == 0 || may_split(s->runner, options->preference.joint)))
-        CDO_TRY(consider(s, options->preference, false, &result));
+    if (s->runner->options.has_preference)
+        CDO_TRY(try_preference(s));
     if (s->best)
         return CDO_OK;
     CDO_TRY(try_all(s, false));
@@ -112,17 +134,7 @@ static cdo_status find_cheapest(search *s)
         s->best->plan.slot_count == s->best->problem.task_count)
         return CDO_OK;
     CDO_TRY(try_all(s, true));
-    if (s->best)
-        return CDO_OK;
-
-    int64_t room_bytes = s->room_bytes;
-    s->room_bytes = -1;
-    CDO_TRY(try_all(s, true));
-    if (s->best && s->best->plan.arena_bytes > room_bytes) {
-        cdo_compiled_destroy(s->best);
-        s->best = NULL;
-    }
-    return CDO_OK;
+    return s->best ? CDO_OK : try_smallest(s, NULL);
 }
 
 static cdo_status conclude(search *s, cdo_status status, cdo_compiled **found)
