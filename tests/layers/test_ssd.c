@@ -49,7 +49,9 @@ static void normalize_gives_unit_length(void **state)
 #define ONE_BOX(options, ...)                                                                      \
     {                                                                                              \
         INPUT("x", 1, 4)                                                                           \
-        INPUT("scores", 1, 2) INPUT("priors", 1, 2, 4) DETECT("num_classes: 2 " options),          \
+        INPUT("scores", 1, 2)                                                                      \
+        INPUT("priors", 1, 2, 4)                                                                   \
+        DETECT("num_classes: 2 " options),                                                         \
             .forward_only = true,                                                                  \
             .given = {{"x", VALUES(1, -1, 0, 2)},                                                  \
                       {"scores", VALUES(0.25, 0.75)},                                              \
@@ -78,8 +80,9 @@ static void boxes_decode(void **state)
 #define THREE_BOXES(options, ...)                                                                  \
     {                                                                                              \
         INPUT("x", 1, 12)                                                                          \
-        INPUT("scores", 1, 9) INPUT("priors", 1, 1, 12)                                            \
-            DETECT("num_classes: 3 variance_encoded_in_target: true " options),                    \
+        INPUT("scores", 1, 9)                                                                      \
+        INPUT("priors", 1, 1, 12)                                                                  \
+        DETECT("num_classes: 3 variance_encoded_in_target: true " options),                        \
             .forward_only = true,                                                                  \
             .given = {{"x", .classes = 1},                                                         \
                       {"priors", VALUES(A, B, C)},                                                 \
@@ -108,8 +111,9 @@ static void detections_are_thinned_out(void **state)
 
 #define TWO_IMAGES(options)                                                                        \
     INPUT("x", 2, 8)                                                                               \
-    INPUT("scores", 2, 2) INPUT("priors", 1, 2, 4)                                                 \
-        DETECT("num_classes: 2 share_location: false " options),                                   \
+    INPUT("scores", 2, 2)                                                                          \
+    INPUT("priors", 1, 2, 4)                                                                       \
+    DETECT("num_classes: 2 share_location: false " options),                                       \
         .forward_only = true,                                                                      \
         .given = {{"x", VALUES(0, 0, 0, 0, 0, 0, 0, 0, 9, 9, 9, 9, 1, 2, 3, 4)},                   \
                   {"scores", VALUES(1, 0, 0, 1)},                                                  \
