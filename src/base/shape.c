@@ -13,6 +13,11 @@ int64_t cdo_shape_count(const cdo_shape *shape)
     return cdo_shape_span(shape, 0, shape->rank);
 }
 
+int64_t cdo_shape_bytes(const cdo_shape *shape)
+{
+    return cdo_size_mul(cdo_shape_count(shape), sizeof(float));
+}
+
 int64_t cdo_shape_dim(const cdo_shape *shape, int axis)
 {
     return axis < shape->rank ? shape->dim[axis] : 1;

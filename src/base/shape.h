@@ -24,6 +24,8 @@ typedef struct cdo_shape {
 /* The product of axes [from, to), clipped to the rank. Saturates at CDO_HUGE. */
 int64_t cdo_shape_span(const cdo_shape *shape, int from, int to);
 int64_t cdo_shape_count(const cdo_shape *shape);
+/* Of that many floats. Saturates likewise. */
+int64_t cdo_shape_bytes(const cdo_shape *shape);
 /* An axis, or 1 past the rank, as Caffe's num(), channels(), height() and width() give. */
 int64_t cdo_shape_dim(const cdo_shape *shape, int axis);
 bool cdo_shape_equal(const cdo_shape *a, const cdo_shape *b);

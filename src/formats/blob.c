@@ -165,7 +165,7 @@ static void put_dims(cdo_sink *sink, const cdo_shape *shape)
 /* In the order of the numbers, as protobuf's own writers have it. */
 static void put_blob(cdo_sink *sink, const cdo_blob_values *blob, bool legacy)
 {
-    int64_t bytes = cdo_shape_count(&blob->shape) * (int64_t)sizeof(float);
+    int64_t bytes = cdo_shape_bytes(&blob->shape);
     for (int i = 0; legacy && i < blob->shape.rank; i++)
         cdo_sink_int_field(sink, NUM + i, blob->shape.dim[i]);
     if (bytes) {

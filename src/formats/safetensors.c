@@ -177,7 +177,7 @@ static int64_t bytes_kept(const cdo_named_values *tensors, int count, int index)
     for (int i = index + 1; i < count; i++)
         if (strcmp(tensors[i].name, tensors[index].name) == 0)
             return -1;
-    return cdo_shape_count(&tensors[index].shape) * (int64_t)sizeof(float);
+    return cdo_shape_bytes(&tensors[index].shape);
 }
 
 static bool add_sizes(cJSON *entry, const char *name, cdo_shape sizes)

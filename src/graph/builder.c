@@ -3,11 +3,6 @@
 
 static const cdo_operand absent = {.buffer = -1, .may_replace = -1, .value = -1};
 
-static int64_t bytes_of(const cdo_shape *shape)
-{
-    return cdo_shape_count(shape) * (int64_t)sizeof(float);
-}
-
 cdo_status cdo_builder_need_buffer(cdo_builder *b, int *index, cdo_buffer buffer)
 {
     cdo_program *program = b->program;
@@ -57,7 +52,7 @@ cdo_status cdo_builder_locate(cdo_builder *b, int value, bool gradient, cdo_oper
     const cdo_value *root = &graph->values[value];
     cdo_value_state *state = &b->values[value];
     bool local = root->local || (!gradient && state->recomputed);
-    int64_t bytes = bytes_of(&root->shape);
+    int64_t bytes = cdo_shape_bytes(&root->shape);
     int64_t sample_bytes = operand->in_parts ? bytes / graph->batch : 0;
     int *buffer = gradient ? &state->gradient : &state->data;
     CDO_TRY(cdo_builder_need_buffer(
@@ -91,7 +86,7 @@ cdo_status cdo_builder_locate_param(cdo_builder *b, const cdo_param_slot *slot, 
     if (gradient)
         role = b->options->updates ? CDO_PASSING_GRADIENT : CDO_KEPT_GRADIENT;
     CDO_TRY(cdo_builder_need_buffer(b, buffer,
-                                    (cdo_buffer){.bytes = bytes_of(&slot->shape),
+                                    (cdo_buffer){.bytes = cdo_shape_bytes(&slot->shape),
                                                  .role = role,
                                                  .local = role == CDO_STREAMED_WEIGHTS,
                                                  .layer = slot->param->owner,

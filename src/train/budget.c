@@ -14,7 +14,7 @@ enum { SMALLEST_STREAMED_BYTES = 64 << 10 };
 static bool can_stream(const cdo_engine *engine, const cdo_param *param)
 {
     return param->fetch && !param->statistic && !cdo_engine_trains(engine, param) &&
-           cdo_shape_count(&param->shape) * (int64_t)sizeof(float) >= SMALLEST_STREAMED_BYTES;
+           cdo_shape_bytes(&param->shape) >= SMALLEST_STREAMED_BYTES;
 }
 
 /* Returns whether each of the way's steps saves anything. */
@@ -227,7 +227,6 @@ cdo_plan_summary cdo_runner_summary(const cdo_runner *runner)
             slot->kind == CDO_SLOT_RUN && (slot->repeat || c->program.steps[slot->task].recomputes);
     for (int i = 0; i < runner->net->param_count; i++)
         if (runner->net->params[i]->streamed)
-            summary.streamed_bytes +=
-                cdo_shape_count(&runner->net->params[i]->shape) * (int64_t)sizeof(float);
+            summary.streamed_bytes += cdo_shape_bytes(&runner->net->params[i]->shape);
     return summary;
 }

@@ -40,7 +40,7 @@ bool cdo_engine_trains(const cdo_engine *engine, const cdo_param *param)
 
 static int64_t room_for(const cdo_param *param)
 {
-    return cdo_round_up(cdo_shape_count(&param->shape) * (int64_t)sizeof(float), CDO_CACHE_LINE);
+    return cdo_round_up(cdo_shape_bytes(&param->shape), CDO_CACHE_LINE);
 }
 
 static void take(const cdo_engine *engine, const cdo_param *param, float **pointer,
@@ -125,9 +125,9 @@ static charge charge_for(const cdo_layer *layer)
 {
     charge c = {.layer = layer};
     for (int i = 0; i < layer->param_count; i++)
-        c.weights = cdo_size_add(c.weights, cdo_shape_count(&layer->params[i].shape) * 4);
+        c.weights = cdo_size_add(c.weights, cdo_shape_bytes(&layer->params[i].shape));
     for (int i = 0; i < layer->top_count; i++)
-        c.tops = cdo_size_add(c.tops, cdo_shape_count(&layer->out[i]) * 4);
+        c.tops = cdo_size_add(c.tops, cdo_shape_bytes(&layer->out[i]));
     return c;
 }
 

@@ -30,7 +30,7 @@ cdo_workspace cdo_class_loss_workspace(const cdo_layer *layer, const cdo_shape *
                                        const cdo_shape *out)
 {
     (void)layer, (void)out;
-    return (cdo_workspace){.scratch_bytes = cdo_shape_count(in) * (int64_t)sizeof(float)};
+    return (cdo_workspace){.scratch_bytes = cdo_shape_bytes(in)};
 }
 
 cdo_status cdo_class_loss_check(const cdo_layer *layer, const cdo_shape *scores,

@@ -47,7 +47,7 @@ static cdo_workspace lrn_workspace(const cdo_layer *layer, const cdo_shape *in,
                                    const cdo_shape *out)
 {
     (void)layer, (void)out;
-    int64_t bytes = cdo_shape_count(in) * (int64_t)sizeof(float);
+    int64_t bytes = cdo_shape_bytes(in);
     return (cdo_workspace){.saved_bytes = bytes, .scratch_bytes = bytes};
 }
 

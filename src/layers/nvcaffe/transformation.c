@@ -28,7 +28,7 @@ static cdo_status read_mean(cdo_layer *layer, cdo_transform *transform, cdo_erro
                                  "%s gives %" PRId64 " channels; give 1 or 3",
                                  transform->mean_file ? "mean_file" : "mean_value", colours);
     if (transform->mean_file)
-        layer->held_bytes = cdo_shape_count(&transform->mean_shape) * (int64_t)sizeof(float);
+        layer->held_bytes = cdo_shape_bytes(&transform->mean_shape);
     return CDO_OK;
 }
 

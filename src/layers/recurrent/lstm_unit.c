@@ -31,7 +31,7 @@ static cdo_workspace unit_workspace(const cdo_layer *layer, const cdo_shape *in,
 {
     (void)layer;
     (void)in;
-    return (cdo_workspace){.scratch_bytes = ROOM * cdo_shape_count(out) * (int64_t)sizeof(float)};
+    return (cdo_workspace){.scratch_bytes = ROOM * cdo_shape_bytes(out)};
 }
 
 /* Steps one stream forward, within the scratch. */

@@ -27,7 +27,7 @@ static cdo_workspace rnn_workspace(const cdo_layer *layer, const cdo_shape *in,
                                    const cdo_shape *out)
 {
     cdo_workspace workspace = cdo_recurrent_workspace(layer, in, out);
-    workspace.scratch_bytes += cdo_shape_count(&out[0]) * (int64_t)sizeof(float);
+    workspace.scratch_bytes += cdo_shape_bytes(&out[0]);
     return workspace;
 }
 

@@ -3,11 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-static int64_t float_bytes(const cdo_shape *shape)
-{
-    return cdo_size_mul(cdo_shape_count(shape), sizeof(float));
-}
-
 /* Shared weights count under their owner, and a blob changed in place under its first maker. */
 static cdo_layer_size size_of(const cdo_net *net, const cdo_layer *layer)
 {
@@ -15,11 +10,11 @@ static cdo_layer_size size_of(const cdo_net *net, const cdo_layer *layer)
     for (int i = 0; i < layer->param_count; i++)
         if (layer->params[i].param->owner == layer)
             size.weight_bytes =
-                cdo_size_add(size.weight_bytes, float_bytes(&layer->params[i].shape));
+                cdo_size_add(size.weight_bytes, cdo_shape_bytes(&layer->params[i].shape));
     for (int i = 0; i < layer->top_count && !(layer->traits & (CDO_COPIES | CDO_IDENTITY)); i++)
         if (i >= layer->bottom_count ||
             strcmp(net->blobs[layer->tops[i]].name, net->blobs[layer->bottoms[i]].name) != 0)
-            size.output_bytes = cdo_size_add(size.output_bytes, float_bytes(&layer->out[i]));
+            size.output_bytes = cdo_size_add(size.output_bytes, cdo_shape_bytes(&layer->out[i]));
     return size;
 }
 
